@@ -1,4 +1,4 @@
-//! The official conformance suite. `docs/conformance.md` is the list of what may fail, so the page cannot go stale.
+//! The official conformance suite. `docs/versions.md` lists what may fail, so the page cannot go stale.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -9,7 +9,7 @@ use toolweir_testkit::{Answer, LEGACY, MODERN, Request, Rest};
 
 use crate::support::{PEERS, SdkServer, before_mcp, stdout_of};
 
-const PAGE: &str = include_str!("../../docs/conformance.md");
+const PAGE: &str = include_str!("../../docs/versions.md");
 
 /// The suite runs these under 2026-07-28, but does not score them yet.
 const HEADER_SCENARIOS: [&str; 2] = ["http-header-validation", "http-custom-header-server-validation"];
@@ -73,7 +73,7 @@ fn scored_scenarios(version: &str) -> Vec<String> {
 
 /// The quoted names in the first column of the table under a heading of the page.
 fn documented_failures(heading: &str) -> BTreeSet<&'static str> {
-    let section = PAGE.split("\n## ").find(|section| section.starts_with(heading)).expect("a section of the page");
+    let section = PAGE.split("\n### ").find(|section| section.starts_with(heading)).expect("a section of the page");
     let first_cells = section.lines().filter_map(|line| line.strip_prefix('|')?.split('|').next());
     first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
 }
