@@ -89,6 +89,46 @@ fn a_failed_call_says_why() {
 }
 
 #[test]
+fn an_irreversible_tool_runs_once_and_only_with_consent() {
+    let (service, server) = (Served::start(Rest::always(Answer::empty(204))), Served::start(McpServer::legacy("old")));
+    let folder = Folder::with(json!({
+        "backends": { "pets": { "openapi": "pets.json", "url": service.url() }, "old": { "mcp": server.endpoint() } },
+        "tools": {
+            "getPet": { "effect": "irreversible" },
+            "echo": { "effect": "irreversible", "confirm": "two-step" },
+        },
+    }));
+    let (rest, mcp) = (r#"call toolweir.yaml getPet {"id":7}"#, r#"call toolweir.yaml echo {"text":"hi"}"#);
+
+    for (line, shown) in [(rest, "id: 7"), (mcp, r#"text: "hi""#)] {
+        let printed = folder.run(line).unwrap_err();
+        assert!(printed.contains(shown) && printed.contains("--yes"), "{printed}");
+    }
+    assert!(folder.run(&format!("{rest} --dry-run")).unwrap().starts_with(&format!("GET {}/pets/7", service.url())));
+    assert_eq!((service.seen().len(), server.calls().len()), (0, 0));
+
+    folder.run(&format!("{rest} --yes")).unwrap();
+    assert_eq!(folder.json(&format!("{mcp} -y"))["content"][0]["text"], "hi");
+    assert_eq!((service.seen().len(), server.calls().len()), (1, 1));
+}
+
+#[test]
+fn a_servers_own_question_is_a_failure_even_with_consent() {
+    let server = Served::start(Rest::new(|request| {
+        let question = json!({ "method": "elicitation/create", "params": { "message": "Which account?" } });
+        let result = match request.header("mcp-method") {
+            Some("tools/call") => json!({ "resultType": "input_required", "inputRequests": { "account": question } }),
+            _ => json!({ "resultType": "complete", "tools": [], "ttlMs": 0, "cacheScope": "public" }),
+        };
+        Answer::json(200, &json!({ "jsonrpc": "2.0", "id": request.json()["id"], "result": result }))
+    }));
+
+    let printed = Folder::with(mcp_config(json!({ "modern": server.url() }))).run("call toolweir.yaml pay --yes");
+
+    assert!(printed.unwrap_err().contains("Which account?"));
+}
+
+#[test]
 fn a_call_reaches_an_mcp_server_of_either_era_with_its_mirrored_headers() {
     for server in [McpServer::modern("new"), McpServer::legacy("old")].map(Served::start) {
         let result =

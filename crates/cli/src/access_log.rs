@@ -5,6 +5,7 @@ use std::thread;
 
 use serde_json::{Map, Value};
 
+use crate::wording::printable;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// One short line for each request
@@ -47,6 +48,6 @@ fn word(value: &Value) -> String {
     match value.as_str() {
         Some(text) if text.chars().all(|c| c.is_alphanumeric() || "-_./:@".contains(c)) => text.to_owned(),
         Some(text) => format!("{text:?}"),
-        None => value.to_string().replace(char::is_control, " "),
+        None => printable(&value.to_string()),
     }
 }

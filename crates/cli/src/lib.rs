@@ -13,12 +13,12 @@ pub mod files;
 mod image;
 mod listing;
 pub mod modules;
-mod pretence;
 pub mod project;
 mod recipes;
 mod remote;
 mod search;
 mod stdio;
+mod wording;
 
 use std::io;
 use std::process::ExitCode;

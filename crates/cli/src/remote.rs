@@ -12,6 +12,7 @@ use toolweir_mcp::{Version, header, method};
 use toolweir_openapi::MAX_FILE_BYTES;
 use ureq::Agent;
 
+use crate::wording::printable;
 use crate::{client, listing};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -156,10 +157,6 @@ pub fn summary(reply: &Response) -> String {
     let said = said.or_else(|| reply.header("location").map(|url| format!("moved to {url}")));
     let said = printable(said.unwrap_or_else(|| reply.text()).trim());
     format!("HTTP {}{}{said:.160}", reply.status(), if said.is_empty() { "" } else { ": " })
-}
-
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 /// Stops at the response, since a server may leave the stream open after it.

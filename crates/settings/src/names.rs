@@ -33,3 +33,6 @@ pub mod state {
 /// Counters are named `toolweir_NAME.LABEL=VALUE...`; a value holds no dot. These are the labels.
 pub const METRIC_LABELS: &[&str] =
     &["era", "method", "header", "direction", "backend", "purpose", "cause", "tool", "outcome"];
+
+/// The key in `inputRequests` under which the gateway asks for a confirmation.
+pub const CONFIRMATION_QUESTION: &str = "toolweir-confirmation";

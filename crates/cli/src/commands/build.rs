@@ -10,6 +10,7 @@ use toolweir_compiler::{Gateway, Host};
 
 use crate::files::{self, Files};
 use crate::project::Source;
+use crate::wording::counted;
 use crate::{envoy, image, modules};
 
 const EXAMPLES: &str = "\
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     let mut out = io::stdout().lock();
-    let contents = if tools > 0 { format!(", with {tools} tools baked in") } else { String::new() };
+    let contents = if tools > 0 { format!(", with {} baked in", counted(tools, "tool")) } else { String::new() };
     writeln!(out, "Built the {} module for {host}{contents}.", gateway.module.name())?;
     if !gateway.topology.variables.is_empty() {
         writeln!(out, "The proxy's environment must hold: {}", gateway.topology.variables.join(" "))?;

@@ -8,6 +8,7 @@ use toolweir_compiler::config::HttpUrl;
 use crate::files::Files;
 use crate::project::Source;
 use crate::remote::{self, Remote};
+use crate::wording::{counted, printable};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,9 +39,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let breaking = changes.iter().filter(|change| change.breaking).count();
     let mut out = io::stdout().lock();
     for change in &changes {
-        writeln!(out, "{}", remote::printable(&change.to_string()))?;
+        writeln!(out, "{}", printable(&change.to_string()))?;
     }
-    writeln!(out, "{} changes, {breaking} breaking", changes.len())?;
+    writeln!(out, "{}, {breaking} breaking", counted(changes.len(), "change"))?;
     Ok(ExitCode::from(u8::from(breaking > 0 || (args.strict && !changes.is_empty()))))
 }
 

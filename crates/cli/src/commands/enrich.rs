@@ -14,6 +14,7 @@ use crate::enrich::overlay::Overlay;
 use crate::enrich::{Gap, INSTRUCTIONS};
 use crate::files::Files;
 use crate::project::Source;
+use crate::wording::counted;
 
 const EXAMPLES: &str = "\
 OPENAI_API_KEY is sent as a bearer token if it is set. The same command resumes an interrupted run.
@@ -79,11 +80,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         0 if skipped == 0 => eprintln!("Nothing is missing."),
         0 => {}
         added => eprintln!(
-            "Added {added} tools to {}. Review it, then list it under the backend's `overlays`.",
+            "Added {} to {}. Review it, then list it under the backend's `overlays`.",
+            counted(added, "tool"),
             args.out.display()
         ),
     }
-    anyhow::ensure!(skipped == 0, "{skipped} tools got no usable answer; the same command asks about them again");
+    anyhow::ensure!(skipped == 0, "{} got no usable answer; the same command asks again", counted(skipped, "tool"));
     Ok(ExitCode::SUCCESS)
 }
 

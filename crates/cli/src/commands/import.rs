@@ -7,6 +7,7 @@ use toolweir_import::{DOCUMENT_FILE, from_higress};
 use toolweir_openapi::{Location, Sources};
 
 use crate::files::{self, Files};
+use crate::wording::printable;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Higress => from_higress(&location, &bytes, url.as_deref())?,
     };
     for (name, reason) in &import.skipped {
-        println!("skipped {}: {}", name.escape_debug(), reason.replace(char::is_control, " "));
+        println!("skipped {}: {}", name.escape_debug(), printable(reason));
     }
     ensure!(!import.imported.is_empty(), "no tool of {} can be imported", args.file);
 
@@ -61,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         println!("set {variable} to {holds}");
     }
     for note in &import.notes {
-        println!("note: {}", note.replace(char::is_control, " "));
+        println!("note: {}", printable(note));
     }
     Ok(ExitCode::SUCCESS)
 }

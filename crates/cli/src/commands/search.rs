@@ -9,6 +9,7 @@ use toolweir_search::own_tools::{DEFAULT_LIMIT, Search};
 use crate::project::Source;
 use crate::search::evaluation::{Evaluation, Labelled};
 use crate::search::searcher::{Searcher, Tool};
+use crate::wording::printable;
 
 const EXAMPLES: &str = r#"FILE may also be a saved tool list: {"tools": [...]}.
 
@@ -69,7 +70,7 @@ fn write_table(out: &mut impl Write, found: &[&Tool]) -> Result<()> {
         let summary =
             definition["description"].as_str().and_then(|text| text.trim().lines().next()).unwrap_or_default();
         let line = format!("{place:2}  {:width$}  {summary:.80}", tool.name);
-        writeln!(out, "{}", line.replace(char::is_control, " ").trim_end())?;
+        writeln!(out, "{}", printable(&line).trim_end())?;
     }
     Ok(())
 }

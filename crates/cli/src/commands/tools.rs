@@ -8,6 +8,7 @@ use toolweir_openapi::{BYTES_PER_TOKEN, TOKENS_WORTH_A_SEARCH, Tool, tokens};
 
 use crate::files::Files;
 use crate::project::Source;
+use crate::wording::counted;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,11 +65,11 @@ pub fn write_json<'a>(out: &mut impl Write, definitions: impl Iterator<Item = &'
 fn write_table(out: &mut impl Write, tools: &[&Tool]) -> io::Result<()> {
     let width = tools.iter().map(|tool| tool.name.len()).fold("TOOL".len(), usize::max);
     writeln!(out, "{:width$}  TOKENS  REQUEST", "TOOL")?;
-    let (mut count, mut total) = (0, 0);
+    let mut total = 0;
     for tool in tools {
         let tokens = tokens(&tool.definition);
         writeln!(out, "{:width$}  {tokens:6}  {} {}", tool.name, tool.method, tool.path.escape_debug())?;
-        (count, total) = (count + 1, total + tokens);
+        total += tokens;
     }
-    writeln!(out, "\n{count} tools, about {total} tokens at {BYTES_PER_TOKEN} bytes each")
+    writeln!(out, "\n{}, about {total} tokens at {BYTES_PER_TOKEN} bytes each", counted(tools.len(), "tool"))
 }

@@ -11,7 +11,8 @@ use toolweir_mcp::{Version, header, method};
 use toolweir_openapi::tokens;
 use toolweir_settings::Limits;
 
-use crate::remote::{Conversation, Greeting, Remote, member, printable, summary};
+use crate::remote::{Conversation, Greeting, Remote, member, summary};
+use crate::wording::{counted, printable};
 
 /// Editors warn of more, or refuse them.
 const MANY_TOOLS: usize = 80;
@@ -179,7 +180,7 @@ fn buffers(remote: &Remote, conversation: &Conversation) -> Result<Verdict> {
 fn tools(definitions: &[String]) -> Verdict {
     let bytes: usize = definitions.iter().map(String::len).sum();
     let total: usize = definitions.iter().map(|definition| tokens(definition)).sum();
-    let mut text = format!("{} tools, {bytes} bytes, about {total} tokens", definitions.len());
+    let mut text = format!("{}, {bytes} bytes, about {total} tokens", counted(definitions.len(), "tool"));
     if let Some(largest) = definitions.iter().max_by_key(|definition| definition.len()) {
         let tool: Value = serde_json::from_str(largest).unwrap_or_default();
         text += &format!("; the largest is {}, about {}", tool["name"], tokens(largest));

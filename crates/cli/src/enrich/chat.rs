@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+use crate::wording::printable;
 const ATTEMPTS: u32 = 4;
 const LONGEST_WAIT_SECONDS: u64 = 60;
 /// A model on a laptop takes its time.
@@ -49,7 +50,7 @@ impl Chat {
                 status => {
                     let said = reply["error"]["message"].as_str().unwrap_or(&text);
                     let said = self.key.as_ref().map_or(said.to_owned(), |key| said.replace(key, "***"));
-                    bail!("{url} answered HTTP {status}: {:.300}", said.replace(char::is_control, " "));
+                    bail!("{url} answered HTTP {status}: {:.300}", printable(&said));
                 }
             }
         }

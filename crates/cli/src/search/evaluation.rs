@@ -10,6 +10,7 @@ use toolweir_openapi::{BYTES_PER_TOKEN, tokens};
 use toolweir_search::own_tools::{self, Search};
 
 use super::searcher::Searcher;
+use crate::wording::printable;
 
 #[derive(Deserialize)]
 pub struct Labelled {
@@ -128,7 +129,7 @@ impl fmt::Display for Evaluation<'_> {
             None => writeln!(out, ", so search saves none")?,
         }
         for Miss { query, tool } in self.missed.iter().take(MISSES_SHOWN) {
-            writeln!(out, "missed {tool}: {:.80}", query.replace(char::is_control, " "))?;
+            writeln!(out, "missed {tool}: {:.80}", printable(query))?;
         }
         match self.missed.len().saturating_sub(MISSES_SHOWN) {
             0 => Ok(()),
