@@ -16,6 +16,7 @@ mod federation;
 mod identity;
 mod importing;
 mod limits;
+mod manual;
 mod modules;
 mod observing;
 mod old_transport;

@@ -2,4 +2,5 @@ mod driving;
 mod failures;
 mod filters;
 mod higress;
+mod manual;
 mod parity;
