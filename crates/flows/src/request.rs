@@ -6,14 +6,14 @@ use toolweir_json::{Document, Kind, Object, Value};
 use toolweir_mcp::guard::Findings;
 use toolweir_mcp::mirror::Mirror;
 use toolweir_mcp::translate::for_server::Client;
-use toolweir_mcp::{Era, Headers, Message, Refusal, Version, header, header_value, method, rpc, trace};
+use toolweir_mcp::{Era, Headers, Message, Refusal, Roles, Version, header, header_value, method, rpc, trace};
 use toolweir_policy::Caller;
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::Checks;
 use toolweir_settings::names::state;
 
 use crate::answer::{Answer, Failure};
-use crate::runtime::{Exchange, LogLevel, Response, is_credential};
+use crate::runtime::{Exchange, LogLevel, Response};
 use crate::trail::{Ending, Trail};
 use crate::worker::Worker;
 
@@ -63,8 +63,7 @@ impl<'a> Visit<'a> {
         if let Some(caller) = self.identity() {
             return Some(caller.digest());
         }
-        let mut credentials =
-            self.headers().iter().filter(|(name, value)| is_credential(name) && !value.is_empty()).peekable();
+        let mut credentials = self.headers().of(Roles::CREDENTIAL).filter(|(_, value)| !value.is_empty()).peekable();
         credentials.peek()?;
         Some(credentials.fold(&mut Digester::default(), |digest, (name, value)| digest.add(name).add(value)).finish())
     }
@@ -105,7 +104,7 @@ impl<'a> Request<'a> {
     /// The request that a scan of [`Request::rewritten`] stands for.
     pub fn derived<'b>(&'b self, document: &'b Document<'_>) -> Result<Request<'b>, Refusal> {
         let message = Message::read(document.root())?;
-        let stale = self.visit.headers().iter().filter(|(name, _)| name.starts_with(header::PARAM_PREFIX.as_bytes()));
+        let stale = self.visit.headers().of(Roles::MCP_PARAM);
         let mut corrections: Vec<_> =
             stale.map(|(name, _)| (String::from_utf8_lossy(name).into_owned(), None)).collect();
         corrections.push((header::METHOD.into(), Some(header_value::encode(&message.method).into())));
@@ -206,7 +205,7 @@ impl<'a> Request<'a> {
         let has_arguments = || self.sent_arguments.is_some_and(|arguments| arguments.members().next().is_some());
         self.is_mirrored
             && self.message.method == method::TOOLS_CALL
-            && ((self.needs_params() && has_arguments()) || self.visit.headers().has_params())
+            && ((self.needs_params() && has_arguments()) || self.visit.headers().has(Roles::MCP_PARAM))
     }
 
     /// Compares one mirrored argument with its header.

@@ -4,13 +4,13 @@ use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
 use toolweir_json::Value;
 use toolweir_mapping::{self as mapping, Inputs, RequestError, ResultOptions};
 use toolweir_mcp::guard::Findings;
-use toolweir_mcp::{Era, Refusal, method};
+use toolweir_mcp::{Era, Refusal, Roles, method};
 
 use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::credentials::Credential;
 use crate::endpoint::{Endpoint, called_tool, own_caching};
 use crate::request::{Request, Visit};
-use crate::runtime::{KEY_HEADER, Outgoing, SendError, Target, field, is_tracing};
+use crate::runtime::{Outgoing, SendError, Target, field};
 use crate::service::{Service, StartError};
 use crate::tailor::{Tailor, Tailored, Tenancy};
 use crate::trail::Ending;
@@ -107,12 +107,13 @@ impl Rest {
             };
         let planned = rest.headers.iter().filter(|(name, _)| tailored.iter().all(|own| own.0 != *name));
         let planned = planned.map(|(name, value)| field(name, &**value));
+        let mut keep = Roles::TRACING | Roles::IDEMPOTENCY;
+        keep.set(Roles::CREDENTIAL, matches!(credential, Credential::Caller) && visit.identity().is_none());
         let outgoing = Outgoing {
             target: Target { route: Some(route), cluster, authority, timeout_ms: tool.timeout_ms.to_native() },
             method: rest.method,
             path: &rest.path,
-            keep: |name| is_tracing(name) || name == KEY_HEADER.as_bytes(),
-            keeps_credentials: matches!(credential, Credential::Caller) && visit.identity().is_none(),
+            keep,
             remove: Vec::new(),
             set: planned.chain(tailored.iter().map(|(name, value)| field(name, value))).collect(),
             body: &rest.body,

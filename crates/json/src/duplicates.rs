@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use crate::scan::{Fault, ScanError};
 use crate::value::{Document, Value};
 
+const FEW: usize = 8;
+
 /// Scratch space, reused from object to object.
 #[derive(Default)]
 pub(crate) struct Duplicates {
@@ -15,15 +17,20 @@ impl Duplicates {
     #[inline(never)]
     pub(crate) fn refuse(&mut self, document: &Document<'_>, object: usize, keys: usize) -> Result<(), ScanError> {
         let object = document.value(object);
-        if self.surely_distinct(object, keys) { Ok(()) } else { refuse_exactly(object) }
+        if (keys <= FEW && differ_at_a_glance(object)) || self.surely_distinct(object, keys) {
+            Ok(())
+        } else {
+            refuse_exactly(object)
+        }
     }
 
     /// A quick test on hashes of the raw keys. It gives up on escapes, equal hashes and long probe
     /// runs, so chosen keys can cost no more than the exact test.
+    #[inline(never)]
     fn surely_distinct(&mut self, object: Value<'_>, keys: usize) -> bool {
         // Small enough to be cleared without a call into the runtime.
-        let mut few = [0; 16];
-        let size = if keys <= 8 { few.len() } else { (keys * 4).next_power_of_two() };
+        let mut few = [0; 2 * FEW];
+        let size = if keys <= FEW { few.len() } else { (keys * 4).next_power_of_two() };
         let seen = few.get_mut(..size).unwrap_or_else(|| {
             self.seen.clear();
             self.seen.resize(size, 0);
@@ -46,6 +53,18 @@ impl Duplicates {
             false
         })
     }
+}
+
+/// Whether the keys' lengths and ends alone tell them apart.
+#[inline(always)]
+fn differ_at_a_glance(object: Value<'_>) -> bool {
+    let mut seen = 0u64;
+    object.members().all(|(key, _)| {
+        let Some(key @ [first, .., last]) = key.as_plain_bytes() else { return false };
+        let bit = 1 << ((key.len() + usize::from(*first) * 3 + usize::from(*last) * 5) % 64);
+        seen ^= bit;
+        seen & bit != 0
+    })
 }
 
 #[cold]

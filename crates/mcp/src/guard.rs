@@ -82,12 +82,13 @@ impl Findings {
         };
         let stated = (message.meta.version.is_some() || !version.is_empty()).then_some(Body::Literal(&version));
         let needs_version = message.meta.version.is_some();
-        self.compare(headers, (header::VERSION, "MCP-Protocol-Version", ""), stated, needs_version);
+        self.compare(first_two(headers.all(header::VERSION)), ("MCP-Protocol-Version", ""), stated, needs_version);
         let called = (!message.is_response()).then_some(Body::Literal(&message.method));
-        self.compare(headers, (header::METHOD, "Mcp-Method", ""), called, required);
+        self.compare(first_two(headers.all(header::METHOD)), ("Mcp-Method", ""), called, required);
         let named_by = method::name_parameter(&message.method);
         if named_by.is_some() {
-            self.compare(headers, (header::NAME, "Mcp-Name", ""), message.name.as_deref().map(Body::Text), required);
+            let name = message.name.as_deref().map(Body::Text);
+            self.compare(first_two(headers.all(header::NAME)), ("Mcp-Name", ""), name, required);
         } else {
             self.check_stray_name(headers, &message.method);
         }
@@ -103,12 +104,12 @@ impl Findings {
     pub fn check_param(&mut self, headers: &Headers, name: &str, argument: Option<Value<'_>>, required: bool) {
         let text = argument.map(Value::text);
         let body = argument.zip(text.as_deref()).and_then(|(argument, text)| Body::of(argument.kind(), text));
-        self.compare(headers, (&param_header(name), "Mcp-Param-", name), body, required);
+        self.compare(first_two(headers.param(name)), ("Mcp-Param-", name), body, required);
     }
 
     /// Finds fault with a mirrored array or object that came with no header, since none could say it.
     pub fn require_scalar(&mut self, headers: &Headers, name: &str, argument: Value<'_>) {
-        if matches!(argument.kind(), Kind::Array | Kind::Object) && headers.get(&param_header(name)).is_none() {
+        if matches!(argument.kind(), Kind::Array | Kind::Object) && headers.param(name).next().is_none() {
             let header = ["Mcp-Param-", name].concat();
             self.mismatches.push(Mismatch { header, problem: Problem::Missing, body: Some(argument.raw().to_owned()) });
         }
@@ -121,42 +122,52 @@ impl Findings {
             0 => {}
             1 if method::known(method).is_none() => {}
             1 => self.corrections.push((header::NAME.into(), None)),
-            _ => self.compare(headers, (header::NAME, "Mcp-Name", ""), None, false),
+            _ => self.compare(first_two(headers.all(header::NAME)), ("Mcp-Name", ""), None, false),
         }
     }
 
-    fn compare(&mut self, headers: &Headers, name: (&str, &str, &str), body: Option<Body<'_>>, required: bool) {
-        let mut values = headers.all(name.0);
-        let problem = match (values.next(), values.next()) {
-            (None, _) if body.is_none() => return,
+    #[inline(always)]
+    fn compare(&mut self, values: FirstTwo<'_>, name: (&str, &str), body: Option<Body<'_>>, required: bool) {
+        match (values, body) {
+            ((None, _), None) => {}
+            ((Some(value), None), Some(body)) if header_value::is_verbatim(value, body.text()) => {}
+            _ => self.compare_closely(values, name, body, required),
+        }
+    }
+
+    #[inline(never)]
+    fn compare_closely(
+        &mut self,
+        values: FirstTwo<'_>,
+        (spelt, suffix): (&str, &str),
+        body: Option<Body<'_>>,
+        required: bool,
+    ) {
+        let problem = match values {
             (None, _) => required.then_some(Problem::Missing),
             (Some(_), Some(_)) => Some(Problem::Repeated),
-            (Some(value), None) if body.is_some_and(|body| header_value::is_verbatim(value, body.text())) => return,
             (Some(value), None) => match body.unwrap_or(Body::Text("")).agrees_with(value) {
                 Ok((true, _)) if body.is_some() => return,
                 Ok((_, decoded)) => Some(Problem::Differs(decoded.into_owned())),
                 Err(flaw) => Some(Problem::Unreadable(String::from_utf8_lossy(value).into_owned(), flaw)),
             },
         };
-        self.record(name, problem, body);
-    }
-
-    #[cold]
-    fn record(&mut self, (lower, spelt, suffix): (&str, &str, &str), problem: Option<Problem>, body: Option<Body<'_>>) {
+        let header = [spelt, suffix].concat();
         let value = body.and_then(Body::as_header).filter(|value| problem.is_some() || value.len() <= MAX_DERIVED);
-        self.corrections.push((lower.to_owned(), value));
+        self.corrections.push((header.to_ascii_lowercase(), value));
         if let Some(problem) = problem {
             let body = body.map(|body| body.text().to_owned());
-            self.mismatches.push(Mismatch { header: [spelt, suffix].concat(), problem, body });
+            self.mismatches.push(Mismatch { header, problem, body });
         }
     }
 }
 
-pub(crate) fn param_header(name: &str) -> String {
-    let mut lower = String::with_capacity(header::PARAM_PREFIX.len() + name.len());
-    lower.push_str(header::PARAM_PREFIX);
-    lower.extend(name.chars().map(|letter| letter.to_ascii_lowercase()));
-    lower
+/// A header's value, and a second if it is repeated.
+type FirstTwo<'a> = (Option<&'a [u8]>, Option<&'a [u8]>);
+
+#[inline(always)]
+fn first_two<'a>(mut values: impl Iterator<Item = &'a [u8]>) -> FirstTwo<'a> {
+    (values.next(), values.next())
 }
 
 fn check_modern_shape(message: &Message<'_>) -> Result<(), Refusal> {

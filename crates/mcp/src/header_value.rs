@@ -36,7 +36,7 @@ pub fn decode(value: &[u8]) -> Result<Cow<'_, str>, Flaw> {
 }
 
 /// Whether a header is this very text, and needs no decoding to be seen so.
-#[inline]
+#[inline(never)]
 pub fn is_verbatim(value: &[u8], text: &str) -> bool {
     value == text.as_bytes() && value.first() != Some(&b'=') && value.iter().all(|byte| matches!(byte, b' '..=b'~'))
 }

@@ -12,13 +12,15 @@ pub mod method;
 pub mod mirror;
 pub mod origin;
 mod refusal;
+mod roles;
 pub mod rpc;
 pub mod sse;
 pub mod trace;
 pub mod translate;
 mod version;
 
-pub use headers::{Field, Headers, header};
+pub use headers::{Field, HeaderSpan, Headers, header};
 pub use message::{Message, Meta, Post, meta_key, pick, readable_id, same_but_for_case};
 pub use refusal::{Mismatch, Problem, Refusal, shown};
+pub use roles::Roles;
 pub use version::{Era, Version};

@@ -2,9 +2,9 @@
 
 use toolweir_json::Value;
 
-use crate::Refusal;
-use crate::guard::{Body, param_header};
+use crate::guard::Body;
 use crate::message::{pick, same_but_for_case};
+use crate::{Refusal, header};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mirror {
@@ -50,7 +50,7 @@ impl Mirror {
     pub fn header(&self, arguments: Option<Value<'_>>) -> Result<Option<(String, String)>, Refusal> {
         let value =
             self.argument(arguments)?.and_then(|argument| Body::of(argument.kind(), &argument.text())?.as_header());
-        Ok(value.map(|value| (param_header(&self.name), value)))
+        Ok(value.map(|value| ([header::PARAM_PREFIX, &self.name.to_ascii_lowercase()].concat(), value)))
     }
 }
 

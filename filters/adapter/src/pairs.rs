@@ -1,6 +1,6 @@
 //! The ABI's form of a header map: the count, each pair's two lengths, then each text and a zero byte.
 
-use toolweir_mcp::{Field, Headers};
+use toolweir_mcp::{Field, HeaderSpan, Headers};
 
 pub fn decode(bytes: Vec<u8>) -> Headers {
     let words = bytes.as_chunks().0;
@@ -13,7 +13,7 @@ pub fn decode(bytes: Vec<u8>) -> Headers {
         at += number(length) + 1;
         start..at - 1
     };
-    let fields = lengths.iter().map(|[name, value]| (next(name), next(value))).collect();
+    let fields = lengths.iter().map(|[name, value]| HeaderSpan::new(&bytes, next(name), next(value))).collect();
     Headers::from_spans(bytes, fields)
 }
 

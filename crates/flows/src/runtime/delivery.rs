@@ -1,8 +1,8 @@
 //! Follows a client's call to its backend, for the stages that must know whether it may have run.
 
-use super::{Exchange, Outgoing, Reply, SendError, field};
+use toolweir_mcp::header::IDEMPOTENCY_KEY;
 
-pub const KEY_HEADER: &str = "idempotency-key";
+use super::{Exchange, Outgoing, Reply, SendError, field};
 
 /// What became of the requests that [`Exchange::send`] was given.
 #[derive(Debug, Clone, Default)]
@@ -47,8 +47,8 @@ impl Exchange {
         let key = self.delivery.borrow().as_ref().and_then(|delivery| delivery.key.clone());
         let mut request = request.clone();
         if let Some(key) = &key {
-            request.set.retain(|(name, _)| *name != KEY_HEADER.as_bytes());
-            request.set.push(field(KEY_HEADER, key));
+            request.set.retain(|(name, _)| *name != IDEMPOTENCY_KEY.as_bytes());
+            request.set.push(field(IDEMPOTENCY_KEY, key));
         }
         let reply = self.dispatch(&request).await;
         if let Some(delivery) = &mut *self.delivery.borrow_mut() {

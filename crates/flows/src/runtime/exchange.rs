@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use toolweir_mcp::{Field, Headers, sse};
+use toolweir_mcp::{Field, Headers, Roles, sse};
 use toolweir_policy::Caller;
 use toolweir_settings::names::{ROUTE_HEADER, state};
 
+use super::edit::Edit;
 use super::http::status_of;
 use super::io::until;
 use super::stream::{State, Stream};
@@ -161,13 +162,8 @@ impl Exchange {
 
     /// Lets a request that is none of our business go on, less the headers that would steer it.
     pub fn step_aside(&self) {
-        self.stream.edit_headers(
-            self.host(),
-            Side::Request,
-            &self.headers,
-            &|name| !name.starts_with(b"x-toolweir-"),
-            &[],
-        );
+        let edit = Edit { keep: !Roles::STEERS_GATEWAY, remove: &[], set: &[] };
+        edit.apply(self.host(), self.stream.id, Side::Request, &self.headers);
         self.stream.release(self.host(), Side::Request);
         self.stream.response.state.set(State::Released);
     }
@@ -223,7 +219,9 @@ impl Exchange {
     fn forward(&self, request: &Outgoing<'_>) {
         let amendments = self.amendments.borrow();
         let mut length = itoa::Buffer::new();
-        let mut set = Vec::with_capacity(request.set.len() + 4);
+        let mut set = Vec::new();
+        // A request that goes on as it came needs no room.
+        set.reserve(if request.body_is_original { 0 } else { request.set.len() + 4 });
         if request.method != "POST" {
             set.push(field(":method", request.method));
         }
@@ -244,15 +242,9 @@ impl Exchange {
             set.push(field("content-length", length.format(request.body.len())));
         }
         set.extend(request.added(&amendments));
-        // No route matches without `x-forwarded-proto`.
-        let needed = |name: &[u8]| name.starts_with(b":") || matches!(name, b"x-forwarded-proto" | b"content-length");
-        self.stream.edit_headers(
-            self.host(),
-            Side::Request,
-            &self.headers,
-            &|name| needed(name) || request.keeps(name, &amendments),
-            &set,
-        );
+        let keep = request.kept() | Roles::PSEUDO | Roles::SCHEME | Roles::LENGTH;
+        let edit = Edit { keep, remove: &request.removed(&amendments), set: &set };
+        edit.apply(self.host(), self.stream.id, Side::Request, &self.headers);
         self.stream.release(self.host(), Side::Request);
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use toolweir_mcp::{Field, Headers};
+use toolweir_mcp::{Field, Headers, Roles};
 
 use super::exchange::Amendment;
 
@@ -10,14 +10,7 @@ pub fn field<'a>(name: &'a str, value: &'a (impl AsRef<[u8]> + ?Sized)) -> Field
     (name.as_bytes(), value.as_ref())
 }
 
-pub fn is_credential(header: &[u8]) -> bool {
-    matches!(header, b"authorization" | b"cookie")
-}
-
-pub fn is_tracing(header: &[u8]) -> bool {
-    matches!(header, b"x-request-id" | b"traceparent" | b"tracestate" | b"baggage" | b"b3")
-        || matches!(header, [b'x', b'-', b'b', b'3', b'-', ..])
-}
+const STEERING: Roles = Roles::STEERS_GATEWAY.union(Roles::STEERS_ENVOY).union(Roles::TIMING);
 
 /// A backend, as the client's own request reaches it (by route) and as a callout does (by cluster).
 #[derive(Debug, Clone, Copy)]
@@ -36,10 +29,8 @@ pub struct Outgoing<'a> {
     pub target: Target<'a>,
     pub method: &'a str,
     pub path: &'a str,
-    /// Which of the client's headers go along. `x-toolweir-*` and `x-envoy-*` never do.
-    pub keep: fn(&[u8]) -> bool,
-    /// Whether the client's `Authorization` and cookies go along, whatever `keep` says.
-    pub keeps_credentials: bool,
+    /// Which of the client's headers go along. Those that would steer the proxy never do.
+    pub keep: Roles,
     pub remove: Vec<&'a str>,
     /// Headers in lower case that replace any of the client's.
     pub set: Vec<Field<'a>>,
@@ -49,14 +40,14 @@ pub struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
-    pub(super) fn keeps(&self, name: &[u8], amendments: &[Amendment]) -> bool {
-        // Envoy itself vouches for `x-envoy-internal`.
-        let steers_proxy = |name: &[u8]| {
-            name.starts_with(b"x-toolweir-") || (name.starts_with(b"x-envoy-") && name != b"x-envoy-internal")
-        };
-        let wanted = if is_credential(name) { self.keeps_credentials } else { (self.keep)(name) };
-        let mut removed = self.remove.iter().copied().chain(amendments.iter().map(|amendment| &*amendment.0));
-        wanted && !(name.starts_with(b"x") && steers_proxy(name)) && !removed.any(|removed| removed.as_bytes() == name)
+    /// The roles of the client's headers that go along, but for those that are [`Outgoing::removed`].
+    pub(super) fn kept(&self) -> Roles {
+        self.keep - STEERING
+    }
+
+    pub(super) fn removed<'a>(&'a self, amendments: &'a [Amendment]) -> Cow<'a, [&'a str]> {
+        let amended = amendments.iter().map(|amendment| &*amendment.0);
+        if amendments.is_empty() { Cow::Borrowed(&self.remove) } else { amended.chain(self.remove.clone()).collect() }
     }
 
     pub(super) fn added<'a>(&'a self, amendments: &'a [Amendment]) -> impl Iterator<Item = Field<'a>> {
@@ -67,10 +58,9 @@ impl Outgoing<'_> {
     pub(super) fn callout_headers<'a>(&'a self, client: &'a Headers, amendments: &'a [Amendment]) -> Vec<Field<'a>> {
         let mut fields =
             vec![field(":method", self.method), field(":path", self.path), field(":authority", self.target.authority)];
-        fields.extend(client.iter().filter(|&(name, _)| {
-            let framing =
-                name.starts_with(b":") || matches!(name, b"content-length" | b"transfer-encoding" | b"expect");
-            !framing && self.keeps(name, amendments) && !self.set.iter().any(|set| set.0 == name)
+        let removed = self.removed(amendments);
+        fields.extend(client.of(self.kept() - Roles::FRAMING).filter(|&(name, _)| {
+            !removed.iter().any(|removed| removed.as_bytes() == name) && !self.set.iter().any(|set| set.0 == name)
         }));
         fields.extend(self.added(amendments));
         fields
@@ -97,11 +87,7 @@ impl Response {
 
     /// A backend's response, with the headers that `keep` accepts and that are not about its framing.
     pub fn relayed(status: u16, headers: &Headers, body: Vec<u8>, keep: &dyn Fn(&[u8]) -> bool) -> Self {
-        let framing = |name: &[u8]| {
-            name.starts_with(b":")
-                || matches!(name, b"content-length" | b"transfer-encoding" | b"connection" | b"keep-alive")
-        };
-        let kept = headers.iter().filter(|&(name, _)| !framing(name) && keep(name));
+        let kept = headers.of(!Roles::FRAMING).filter(|&(name, _)| keep(name));
         let headers = kept.map(|(name, value)| (String::from_utf8_lossy(name).into_owned().into(), value.into()));
         Self { status, headers: headers.collect(), body }
     }

@@ -1,6 +1,7 @@
 //! A single-threaded executor that lets a request's flow read from top to bottom.
 
 mod delivery;
+mod edit;
 mod exchange;
 mod filter;
 mod host;
@@ -9,10 +10,11 @@ mod io;
 mod reply;
 mod stream;
 
-pub use delivery::{Delivery, KEY_HEADER};
+pub use delivery::Delivery;
 pub use exchange::{BodyError, Exchange};
 pub use filter::Filter;
 pub use host::{Host, LogLevel, Side, StreamId, Verdict};
-pub use http::{Outgoing, Response, SendError, Target, field, is_credential, is_tracing};
+pub use http::{Outgoing, Response, SendError, Target, field};
 pub use io::{Io, OnDrop, join_all};
 pub use reply::Reply;
+pub use toolweir_mcp::header::IDEMPOTENCY_KEY as KEY_HEADER;

@@ -1,7 +1,8 @@
 //! A backend's reply, read whole, read as it comes, or let through unread.
 
-use toolweir_mcp::Headers;
+use toolweir_mcp::{Headers, Roles};
 
+use super::edit::Edit;
 use super::io::until;
 use super::{Exchange, Response, SendError, Side, field};
 
@@ -67,9 +68,7 @@ impl Reply<'_> {
         let Exchange { stream, .. } = self.exchange;
         let Some((headers, body)) = self.callout.map(|callout| *callout) else {
             let set: Vec<_> = set.iter().map(|&(name, value)| field(name, value)).collect();
-            if !(set.is_empty() && remove.is_empty() && stream.extra_headers.borrow().is_empty()) {
-                stream.edit_response_headers(self.exchange.host(), &kept, &set);
-            }
+            stream.edit_response_headers(self.exchange.host(), Edit { keep: Roles::all(), remove, set: &set });
             stream.release(self.exchange.host(), Side::Response);
             return None;
         };

@@ -6,12 +6,10 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use toolweir_mcp::{Field, Headers, sse};
+use toolweir_mcp::{Field, Headers, Roles, sse};
 
+use super::edit::Edit;
 use super::{Host, Side, StreamId, Verdict, field};
-
-/// Past this many changes it is cheaper to replace all headers in one call.
-const MAX_SINGLE_CHANGES: usize = 14;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum State {
@@ -137,57 +135,17 @@ impl Stream {
 
     /// Replaces the backend's response headers with ours.
     pub fn rewrite_response_headers(&self, host: &dyn Host, fields: &[Field<'_>]) {
-        let harmless = |name: &[u8]| matches!(name, b"date" | b"server" | b"x-envoy-upstream-service-time");
-        self.edit_response_headers(host, &harmless, fields);
+        self.edit_response_headers(host, Edit { keep: Roles::STAMP | Roles::TIMING, remove: &[], set: fields });
     }
 
-    pub fn edit_response_headers(&self, host: &dyn Host, keep: &dyn Fn(&[u8]) -> bool, set: &[Field<'_>]) {
+    pub fn edit_response_headers(&self, host: &dyn Host, edit: Edit<'_>) {
         let Some(headers) = self.response_headers.get() else { return };
         let extra = self.extra_headers.borrow();
         if extra.is_empty() {
-            return self.edit_headers(host, Side::Response, headers, keep, set);
+            return edit.apply(host, self.id, Side::Response, headers);
         }
-        let set: Vec<_> = set.iter().copied().chain(extra.iter().map(|(name, value)| field(name, value))).collect();
-        self.edit_headers(host, Side::Response, headers, keep, &set);
-    }
-
-    /// Leaves the headers that `keep` accepts and those in `set`, in as few calls as it can.
-    pub fn edit_headers(
-        &self,
-        host: &dyn Host,
-        side: Side,
-        old: &Headers,
-        keep: &dyn Fn(&[u8]) -> bool,
-        set: &[Field<'_>],
-    ) {
-        // For each of the first 32 fields to set, whether the headers have its name, and whether they have just it.
-        let (mut present, mut settled, mut removed) = (0u32, 0u32, Vec::with_capacity(8));
-        for (name, value) in old.iter() {
-            match set.iter().zip(0..).find(|(field, _)| field.0 == name) {
-                Some((field, index)) => {
-                    let bit = 1u32.unbounded_shl(index);
-                    settled = if present & bit == 0 && field.1 == value { settled | bit } else { settled & !bit };
-                    present |= bit;
-                }
-                None if keep(name) => {}
-                None => removed.push(name),
-            }
-        }
-        // Setting a header replaces all its lines, so repeats can only be written all at once.
-        let repeats = || set.iter().enumerate().any(|(at, field)| set.iter().take(at).any(|other| other.0 == field.0));
-        if removed.len() + set.len() - settled.count_ones() as usize > MAX_SINGLE_CHANGES
-            || (side == Side::Response && repeats())
-        {
-            let kept = old.iter().filter(|&(name, _)| keep(name) && !set.iter().any(|field| field.0 == name));
-            return host.replace_headers(self.id, side, &kept.chain(set.iter().copied()).collect::<Vec<_>>());
-        }
-        for name in removed {
-            host.remove_header(self.id, side, name);
-        }
-        for (&field, index) in set.iter().zip(0..) {
-            if settled & 1u32.unbounded_shl(index) == 0 {
-                host.set_header(self.id, side, field);
-            }
-        }
+        let extra = extra.iter().map(|(name, value)| field(name, value));
+        let set: Vec<_> = edit.set.iter().copied().chain(extra).collect();
+        Edit { set: &set, ..edit }.apply(host, self.id, Side::Response, headers);
     }
 }

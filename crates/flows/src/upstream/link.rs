@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use toolweir_json::{Object, Value};
-use toolweir_mcp::{Era, Field, Version, header};
+use toolweir_mcp::{Era, Field, Roles, Version, header};
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::Pool;
 use toolweir_settings::names::AFFINITY_HEADER;
@@ -11,12 +11,15 @@ use toolweir_settings::names::AFFINITY_HEADER;
 use crate::answer::{Failure, Fault};
 use crate::credentials::Credential;
 use crate::request::Visit;
-use crate::runtime::{KEY_HEADER, Outgoing, Target, field, is_credential, is_tracing};
+use crate::runtime::{Outgoing, Target, field};
 
 /// For what the gateway asks on its own account.
 pub(super) const PATIENCE_MS: u32 = 10_000;
 /// For a client's request that has to go as a callout, where the wait is for the whole reply.
 const CALL_TIMEOUT_MS: u32 = 300_000;
+
+/// The headers that belong to neither MCP nor the one message that they came with.
+const CALLERS_OWN: Roles = Roles::UNREAD.union(Roles::CREDENTIAL).union(Roles::TRACING).union(Roles::IDEMPOTENCY);
 
 pub struct Link<'a> {
     pub visit: Visit<'a>,
@@ -91,13 +94,14 @@ impl<'a> Link<'a> {
     pub fn written<'r>(&'r self, method: &'r str, mut set: Vec<Field<'r>>, body: &'r [u8]) -> Outgoing<'r> {
         set.push(field("accept", "application/json, text/event-stream"));
         set.extend((method == "POST").then_some(field("content-type", "application/json")));
-        Outgoing { keep: is_callers_own, body_is_original: false, ..self.outgoing(method, set, body) }
+        let request = self.outgoing(method, set, body);
+        Outgoing { keep: request.keep & CALLERS_OWN, body_is_original: false, ..request }
     }
 
     /// [`Link::written`], for a question of the gateway's own.
     pub fn aside<'r>(&'r self, method: &'r str, set: Vec<Field<'r>>, body: &'r [u8]) -> Outgoing<'r> {
         let mut request = self.written(method, set, body);
-        request.remove.push(KEY_HEADER);
+        request.keep -= Roles::IDEMPOTENCY;
         request.target.timeout_ms = self.pool.timeout_ms.unwrap_or(self.patience_ms);
         request
     }
@@ -117,8 +121,7 @@ impl<'a> Link<'a> {
             method,
             path,
             // The gateway has judged the origin, and a server behind it knows only its own.
-            keep: |name| name != b"origin",
-            keeps_credentials: self.sees_caller(),
+            keep: if self.sees_caller() { !Roles::ORIGIN } else { !(Roles::ORIGIN | Roles::CREDENTIAL) },
             remove: Vec::new(),
             set,
             body,
@@ -132,10 +135,7 @@ impl<'a> Link<'a> {
         let mut digest = Digester::default();
         digest.add(&self.visit.caller()?.0).add(capabilities.as_bytes());
         digest.add(self.pool.cluster.as_bytes()).add(self.pool.path.as_bytes()).add(self.era.name().as_bytes());
-        let telling = |name: &[u8]| {
-            is_callers_own(name) && !is_credential(name) && !is_tracing(name) && name != KEY_HEADER.as_bytes()
-        };
-        let mut headers: Vec<_> = self.visit.headers().iter().filter(|(name, _)| telling(name)).collect();
+        let mut headers: Vec<_> = self.visit.headers().of(Roles::UNREAD).collect();
         headers.extend(self.claimed.iter().map(|(name, value)| field(name, value)));
         headers.sort_by_key(|field| field.0);
         Some(headers.into_iter().fold(&mut digest, |digest, (name, value)| digest.add(name).add(value)).finish())
@@ -156,12 +156,4 @@ impl<'a> Link<'a> {
     pub fn sent(&self, fault: impl Into<Fault>) -> Failure {
         Failure::backend(self.name, fault.into(), true)
     }
-}
-
-/// Whether a header belongs to neither MCP nor the framing of the one message that it came with.
-fn is_callers_own(name: &[u8]) -> bool {
-    let framing = name.starts_with(b":") || name.starts_with(b"content-") || name == b"transfer-encoding";
-    !(framing
-        || name.starts_with(b"mcp-")
-        || matches!(name, b"accept" | b"accept-encoding" | b"last-event-id" | b"origin"))
 }

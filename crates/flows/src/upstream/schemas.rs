@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use toolweir_json::Value;
 use toolweir_mcp::mirror::{self, Mirror};
-use toolweir_mcp::{Era, method};
+use toolweir_mcp::{Era, Roles, method};
 use toolweir_seal::Digest;
 
 use super::{Cache, Cached, Caching, Dialect, Fetched, Link};
@@ -88,7 +88,8 @@ impl Schemas {
         self.cache(link).find(
             || private_key(link, dialect, request),
             |list| {
-                let just_asked = || now < list.fetched_ms + UNLISTED_RETRY_MS && !link.visit.headers().has_params();
+                let just_asked =
+                    || now < list.fetched_ms + UNLISTED_RETRY_MS && !link.visit.headers().has(Roles::MCP_PARAM);
                 now < list.expires_ms && (list.value.has(tool) || just_asked())
             },
         )

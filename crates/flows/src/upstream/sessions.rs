@@ -5,13 +5,13 @@
 
 use toolweir_json::{Value, object, scan_reply};
 use toolweir_mcp::translate::{brief_info, for_modern_client::severity};
-use toolweir_mcp::{method, rpc};
+use toolweir_mcp::{Roles, method, rpc};
 use toolweir_seal::Digest;
 
 use super::{Dialect, Link, Session};
 use crate::answer::{Failure, Fault};
 use crate::request::Request;
-use crate::runtime::{SendError, field, is_credential};
+use crate::runtime::{SendError, field};
 
 /// Shared keys can never be deleted, so each pool has this many and no more.
 const SLOTS: u16 = 1024;
@@ -172,9 +172,11 @@ impl Lease {
         });
         // Only the caller's own credentials can close its session when another takes the slot.
         let credentials = object(|out| {
-            let shown = link.visit.headers().iter().filter(|(name, value)| {
-                link.sees_caller() && is_credential(name) && value.len() < MAX_KEPT_CREDENTIALS
-            });
+            let shown = link
+                .visit
+                .headers()
+                .of(Roles::CREDENTIAL)
+                .filter(|(_, value)| link.sees_caller() && value.len() < MAX_KEPT_CREDENTIALS);
             shown.for_each(|(name, value)| {
                 _ = out.string(&String::from_utf8_lossy(name), &String::from_utf8_lossy(value))
             });
@@ -217,8 +219,7 @@ impl<'a> Stored<'a> {
         let mut headers = lease.session.headers();
         headers.extend(credentials.iter().map(|(name, value)| field(name, &**value)));
         let mut request = link.aside("DELETE", headers, b"");
-        request.keep = |_| false;
-        request.keeps_credentials = false;
+        request.keep = Roles::empty();
         if lease.session.id.is_some() {
             link.visit.exchange.call_and_forget(&request);
         }
