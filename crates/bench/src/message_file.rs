@@ -1,60 +1,25 @@
-//! Requests and responses as people write them in a file: a first line, headers, an empty line and the body.
-//!
-//! Line ends may be LF or CRLF, and the HTTP version may be left out. `content-length` is always worked out afresh.
+//! Requests and responses from files, in the form that [`written`] reads.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Error, Result};
 use toolweir_host_test::{Message, Request, Response};
+use toolweir_sample::written;
 
 pub fn request(file: &[u8]) -> Result<Request> {
-    let (head, body) = split(file)?;
-    let mut words = head[0].split_whitespace();
-    let (method, target) = words.next().zip(words.next()).unzip();
-    let target =
-        target.map(|target| target.split_once("://").filter(|_| !target.starts_with('/')).map_or(target, |url| url.1));
-    let (authority, path) = target.and_then(|target| Some(target.split_at(target.find('/')?))).unzip();
-    let (method, path) = method.zip(path).context("the first line must be like `POST /path HTTP/1.1`")?;
-
-    let mut request = fill(Request::new(method, path), &head, body)?;
-    if let Some(host) = request.header("host").or(authority).filter(|host| !host.is_empty()).map(str::to_owned) {
-        request = request.with_authority(&host);
-    }
+    let written::Message { start, headers, body } = written::request(file).map_err(Error::msg)?;
+    let mut request = fill(Request::new(start.method, start.path), &headers, body);
+    let host = request.header("host").unwrap_or(start.authority).to_owned();
     request.headers.remove("host");
-    Ok(request)
+    Ok(if host.is_empty() { request } else { request.with_authority(&host) })
 }
 
 pub fn response(file: &[u8]) -> Result<Response> {
-    let (head, body) = split(file)?;
-    let status = head[0].split_whitespace().find(|word| !word.starts_with("HTTP/")).and_then(|word| word.parse().ok());
-    let status = status.filter(|status| (200..600).contains(status));
-    fill(Response::new(status.context("the first line must be like `HTTP/1.1 200 OK`")?), &head, body)
+    let written::Message { start, headers, body } = written::response(file).map_err(Error::msg)?;
+    Ok(fill(Response::new(start), &headers, body))
 }
 
-/// The lines before the first empty one, of which there is at least one, and all that follows it.
-fn split(file: &[u8]) -> Result<(Vec<&str>, &[u8])> {
-    let mut rest = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii_start();
-    let mut head = Vec::new();
-    for line in rest.split_inclusive(|&byte| byte == b'\n') {
-        rest = &rest[line.len()..];
-        match str::from_utf8(line).context("the first line and the headers must be UTF-8")?.trim() {
-            "" => break,
-            line => head.push(line),
-        }
-    }
-    ensure!(!head.is_empty(), "the file is empty");
-    Ok((head, rest))
-}
-
-fn fill<Kind>(mut message: Message<Kind>, head: &[&str], body: &[u8]) -> Result<Message<Kind>> {
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    for line in &head[1..] {
-        let field = line.split_once(':').filter(|(name, _)| is_name(name));
-        let (name, value) =
-            field.with_context(|| format!("`{line:.60}` is no header; an empty line comes before the body"))?;
-        message = message.with_header(name, value.trim());
-    }
-    message.headers.remove("transfer-encoding");
-    message.headers.remove("content-length");
-    Ok(if body.is_empty() { message } else { message.with_body(body) })
+fn fill<Kind>(message: Message<Kind>, headers: &[(&str, &str)], body: &[u8]) -> Message<Kind> {
+    let message = headers.iter().fold(message, |message, (name, value)| message.with_header(name, value));
+    if body.is_empty() { message } else { message.with_body(body) }
 }
 
 #[cfg(test)]
@@ -77,7 +42,8 @@ mod tests {
 
     #[test]
     fn a_bad_file_is_refused_with_its_cause_and_no_cut_of_one_panics() {
-        let cases = [("", "empty"), ("{\"a\": 1}", "first line"), ("POST /\n{\"a\": 1}", "an empty line comes before")];
+        let cases =
+            [("", "first line"), ("{\"a\": 1}", "first line"), ("POST /\n{\"a\": 1}", "an empty line comes before")];
         for (file, cause) in cases {
             assert!(request(file.as_bytes()).unwrap_err().to_string().contains(cause), "{file}");
         }

@@ -1,4 +1,5 @@
-//! Makes up arguments that fit a tool's input schema, for benchmarks, dry runs and the playground.
+//! Makes up arguments that fit a tool's input schema, for benchmarks and the playground. [`written`] reads the samples
+//! that users write themselves.
 //!
 //! ```
 //! use serde_json::json;
@@ -16,6 +17,7 @@
 mod facets;
 mod number;
 mod string;
+pub mod written;
 
 use serde_json::{Map, Value, json};
 

@@ -2,34 +2,22 @@
 
 use lexopt::Arg::{Long, Short, Value};
 use lexopt::{Parser, ValueExt};
+use toolweir_sample::written;
 
 use crate::http::Http;
 
 pub fn request(text: &str) -> Result<Http, String> {
     let text = text.trim_start_matches('\u{feff}').trim().trim_start_matches("$ ").replace("\r\n", "\n");
-    let mut request = match text.split_whitespace().next() {
+    match text.split_whitespace().next() {
         Some("curl" | "curl.exe") => curl(&text).map_err(|error| format!("This curl command cannot be read: {error}.")),
-        _ => raw(&text),
-    }?;
-    // Whoever edits a body does not count its bytes again.
-    request.remove(b"content-length");
-    Ok(request)
+        _ => raw(&text).map_err(|error| format!("This is neither raw HTTP nor a curl command: {error}.")),
+    }
 }
 
 fn raw(text: &str) -> Result<Http, String> {
-    let mut lines = text.lines();
-    let mut request = match lines.next().unwrap_or_default().split_whitespace().collect::<Vec<_>>()[..] {
-        [method, target, ..] if method.bytes().all(|byte| byte.is_ascii_uppercase()) => {
-            Http::request(method, path(target))
-        }
-        _ => return Err("Start with a request line, such as POST /mcp HTTP/1.1, or with curl.".into()),
-    };
-    for line in lines.by_ref().map(str::trim).take_while(|line| !line.is_empty()) {
-        let not_one = || format!("{} is not a header. An empty line goes before the body.", toolweir_mcp::shown(line));
-        request.headers.push(header(line).ok_or_else(not_one)?);
-    }
-    request.body = lines.collect::<Vec<_>>().join("\n").into();
-    Ok(request)
+    let written::Message { start, headers, body } = written::request(text.as_bytes())?;
+    let request = Http { body: body.into(), ..Http::request(start.method, start.path) };
+    Ok(headers.into_iter().fold(request, |request, (name, value)| request.with(name, value)))
 }
 
 fn curl(text: &str) -> Result<Http, lexopt::Error> {
@@ -39,7 +27,7 @@ fn curl(text: &str) -> Result<Http, lexopt::Error> {
     while let Some(word) = words.next()? {
         match word {
             Short('X') | Long("request") => method = Some(words.value()?.string()?),
-            Short('H') | Long("header") => headers.extend(header(&words.value()?.string()?)),
+            Short('H') | Long("header") => headers.push(words.value()?.string()?),
             Short('d') | Long("data" | "data-ascii" | "data-binary" | "data-raw") => data.push(body(&mut words)?),
             Long("json") => {
                 media_type = "application/json";
@@ -54,9 +42,12 @@ fn curl(text: &str) -> Result<Http, lexopt::Error> {
         }
     }
     let method = method.as_deref().unwrap_or(if data.is_empty() { "GET" } else { "POST" });
-    let mut request =
-        Http { body: data.join("&").into(), ..Http::request(method, path(url.as_deref().unwrap_or("/"))) };
-    request.headers.extend(headers);
+    let (_, path) = written::split_target(url.as_deref().unwrap_or_default());
+    let mut request = Http { body: data.join("&").into(), ..Http::request(method, path) };
+    request.headers.extend(
+        headers.iter().filter_map(|line| written::header(line)).map(|(name, value)| (name.into(), value.into())),
+    );
+    request.remove(b"content-length");
     if !data.is_empty() && request.header("content-type").is_none() {
         request = request.with("Content-Type", media_type);
     }
@@ -71,14 +62,4 @@ fn body(words: &mut Parser) -> Result<String, lexopt::Error> {
         true => Err("its body is in a file, a variable or $'...'; put the JSON itself in single quotes".into()),
         false => Ok(body),
     }
-}
-
-fn header(line: &str) -> Option<(String, String)> {
-    let (name, value) = line.split_once(':').filter(|(name, _)| !name.is_empty() && !name.contains(['"', ' ']))?;
-    Some((name.into(), value.trim().into()))
-}
-
-fn path(target: &str) -> &str {
-    let after_scheme = target.split_once("://").filter(|_| !target.starts_with('/')).map_or(target, |(_, rest)| rest);
-    after_scheme.find('/').map_or("/", |start| &after_scheme[start..])
 }

@@ -45,7 +45,7 @@ fn what_cannot_be_read_says_why() {
     let cases = [
         ("", "request line"),
         ("PING", "request line"),
-        ("POST /mcp\nPING", "An empty line goes before the body"),
+        ("POST /mcp\nPING", "an empty line comes before the body"),
         ("curl http://a/mcp -d '{", "a quote is not closed"),
         ("curl http://a/mcp -d @call.json", "in a file"),
         ("curl http://a/mcp -H", "missing argument"),
