@@ -27,10 +27,6 @@ impl<T> Named<T> {
     pub fn entries(&self) -> &[T] {
         &self.entries
     }
-
-    pub fn into_entries(self) -> Vec<T> {
-        self.entries
-    }
 }
 
 impl<T> Default for Named<T> {

@@ -6,7 +6,7 @@ use toolweir_settings::{self as settings, Disabled};
 use wildmatch::WildMatch;
 
 use crate::Project;
-use crate::config::{Endpoint, EndpointSearch, HttpUrl, suggestion};
+use crate::config::{Endpoint, EndpointSearch, HttpUrl, hint};
 use crate::policy::check_scopes;
 use crate::search::{SearchMode, may_start_with};
 
@@ -145,8 +145,4 @@ impl Project {
 
 fn allows(endpoint: &Endpoint, backend: &str) -> bool {
     endpoint.backends.as_ref().is_none_or(|names| names.iter().any(|name| name == backend))
-}
-
-fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    suggestion(word, known).map(|nearest| format!("; {nearest}")).unwrap_or_default()
 }

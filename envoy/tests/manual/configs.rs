@@ -1,7 +1,6 @@
 //! Configs, documents and overlays compile with no warning, and plugin configs start a module.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
@@ -17,20 +16,9 @@ use super::folder::{CONFIG, Files};
 use super::pages::{Block, Page};
 use crate::support::stdout_of;
 
-impl Sources for Files {
-    fn read(&self, location: &Location) -> io::Result<Vec<u8>> {
-        let text = self.0.get(Path::new(&location.to_string()));
-        Ok(text.ok_or_else(|| io::Error::other("the examples have no such file"))?.clone().into())
-    }
-
-    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        Ok(self.0.keys().filter(|path| path.parent() == Some(folder)).cloned().collect())
-    }
-}
-
 fn load(files: &Files, path: &str) -> Result<Project> {
     let location = Location::File(path.into());
-    let project = Project::load(location.clone(), files.read(&location)?, None, files)?;
+    let project = Project::load(location.clone(), files.0.read(&location)?, None, &files.0)?;
     if let Some(warning) = project.warnings().next() {
         bail!("warning: {warning}");
     }

@@ -1,7 +1,7 @@
 //! The folder in which an example runs.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use regex_lite::Regex;
@@ -18,7 +18,7 @@ const IDENTITY: &str =
     "identity: { issuer: 'https://idp.example.com', audience: shop, jwks: keys.json, tenant: org }\n";
 
 /// Files by their paths, before they are written.
-pub struct Files(pub BTreeMap<PathBuf, String>);
+pub struct Files(pub BTreeMap<String, String>);
 
 impl Files {
     /// `toolweir.yaml` is the last config of the block's section up to it, or else one for `openapi.yaml`.
@@ -47,7 +47,9 @@ impl Files {
     /// Whatever a config calls its documents, each is a copy of `openapi.yaml`.
     pub fn add_config(&mut self, path: &str, config: String) {
         for found in Regex::new(r"openapi: ([\w./-]+\.(yaml|json))").unwrap().captures_iter(&config) {
-            self.0.entry(Path::new(path).with_file_name(&found[1])).or_insert_with(|| DOCUMENT.into());
+            self.0
+                .entry(Path::new(path).with_file_name(&found[1]).display().to_string())
+                .or_insert_with(|| DOCUMENT.into());
         }
         self.0.insert(path.into(), config);
     }

@@ -75,6 +75,11 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> O
     (score > 0.8).then(|| format!("did you mean `{nearest}`?"))
 }
 
+/// The [`suggestion`] as the last clause of an error, or nothing.
+pub(crate) fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    suggestion(word, known).map(|nearest| format!("; {nearest}")).unwrap_or_default()
+}
+
 fn position(location: serde_saphyr::Location) -> Position {
     Position { line: location.line() as usize, column: location.column() as usize }
 }

@@ -1,30 +1,29 @@
 //! Turns a project into what runs: the filter's settings and catalogue, and the proxy's topology.
 
+mod backends;
 mod callers;
 mod credentials;
+mod host;
 mod infrastructure;
 mod network;
 mod state;
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::time::Duration;
 
+pub use host::Host;
 use network::Network;
 use toolweir_catalogue::Draft;
-use toolweir_openapi::{Diagnostic, Effect, Service};
-use toolweir_settings::names::KEY_VARIABLE;
-use toolweir_settings::{self as settings, LOOPBACK_ORIGINS, McpBackend, Section, Settings};
+use toolweir_openapi::Diagnostic;
+use toolweir_settings::{self as settings, LOOPBACK_ORIGINS, Section, Settings};
 
 use crate::Project;
-use crate::config::{Backend, Checks, Config, Ledger, Mcp, Name};
+use crate::config::{Checks, Config, Ledger, Name};
 use crate::module::Kind;
 use crate::topology::{Topology, Tracing};
 
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 const DEFAULT_PATH: &str = "/mcp";
-const DEFAULT_REST_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A gateway that is ready to be baked and rendered.
 #[derive(Debug, Clone)]
@@ -37,57 +36,13 @@ pub struct Gateway {
     pub module: Kind,
 }
 
-/// What runs the gateway.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Host {
-    /// A proxy of the gateway's own.
-    Envoy,
-    Higress,
-    Istio,
-    EnvoyGateway,
-}
-
-impl Host {
-    /// Whether a control plane owns the listener, and serves other routes on it.
-    pub fn is_shared(self) -> bool {
-        self != Self::Envoy
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Envoy => "Envoy",
-            Self::Higress => "Higress",
-            Self::Istio => "Istio",
-            Self::EnvoyGateway => "Envoy Gateway",
-        })
-    }
-}
-
 impl Project {
     pub fn link(self, host: Host) -> Result<Gateway, Diagnostic> {
         let search = self.config.search.as_deref().map(|mode| self.search_settings(*mode));
         let (search_index, endpoints, disabled) = (self.search_index()?, self.link_endpoints(), self.link_disabled());
         self.check_ledger(host)?;
         let Self { file, config, services, tls, state, mut policy, key_sets, .. } = self;
-        for (key, address) in [("listen", &config.listen), ("admin", &config.admin)] {
-            if let Some(address) = address.as_ref().filter(|_| host.is_shared()) {
-                return Err(address.error(&file, format!("{host} owns its listeners and cannot honour `{key}`")));
-            }
-        }
-        if let Some((name, _)) = config.backends.iter().find(|(_, backend)| backend.has_sse() && host.is_shared()) {
-            return Err(name.error(&file, format!("{host} cannot honour `sse`, which needs an internal listener")));
-        }
-        if let Some(tracing) = config.tracing.as_ref().filter(|_| host.is_shared()) {
-            return Err(tracing.error(&file, format!("{host} sets up its own tracer and cannot honour `tracing`")));
-        }
-        let consumer_header = config.identity.as_ref().and_then(|identity| identity.consumer_header.as_ref());
-        if let Some(header) = consumer_header.filter(|_| !host.is_shared()) {
-            return Err(
-                header.error(&file, "no filter comes before ours here, so any client could set `consumer_header`")
-            );
-        }
+        host.check(&config, &file)?;
         let state = Some(state).filter(|state| *state != Default::default());
         let module = if policy.is_some() || state.is_some() { Kind::Gateway } else { smallest_module(&config) };
         let name = config.name.as_deref().and_then(Name::from_words);
@@ -218,26 +173,6 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    fn backend(
-        &mut self,
-        index: u32,
-        name: &str,
-        backend: &Backend,
-        service: Option<Service>,
-    ) -> Result<settings::Backend, String> {
-        let cluster = format!("{}/{name}", self.namespace);
-        self.adopt_cluster(&cluster, backend)?;
-        let credentials =
-            credentials::link(backend.credentials.as_ref(), service.as_ref(), &cluster, &mut self.network)?;
-        self.variables.extend(credentials.iter().flat_map(credentials::variables).cloned());
-        if let Some(service) = service {
-            self.service(index, &cluster, backend.timeout.unwrap_or(DEFAULT_REST_TIMEOUT), service)?;
-        }
-        let mcp = backend.mcp.as_ref().map(|mcp| self.server(name, &cluster, backend.timeout, mcp)).transpose()?;
-        self.check_variables()?;
-        Ok(settings::Backend { name: name.to_owned(), prefix: backend.prefix().to_owned(), mcp, credentials })
-    }
-
     fn tracing(&mut self, written: &crate::config::Tracing) -> Tracing {
         let path = if written.otlp.target == "/" { "/v1/traces" } else { "" };
         Tracing {
@@ -245,62 +180,5 @@ impl Linker<'_> {
             cluster: self.network.service_cluster(&format!("{}:otlp", self.namespace), &written.otlp),
             sample_percent: written.sample_percent.map_or(100, |percent| percent.min(100)),
         }
-    }
-
-    fn check_variables(&self) -> Result<(), String> {
-        let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !self.variables.iter().all(|name| is_variable(name)) {
-            // What stands there may be the secret itself, so it is not repeated.
-            return Err("`env` takes the name of an environment variable, such as API_TOKEN".into());
-        }
-        Ok(())
-    }
-
-    fn service(&mut self, index: u32, cluster: &str, timeout: Duration, service: Service) -> Result<(), String> {
-        for tool in service.tools {
-            let unplaced = || format!("the document names no server for `{}`; give one with `url` or --url", tool.name);
-            let origin = tool.origin.as_deref().ok_or_else(unplaced)?.parse()?;
-            let repeatable = matches!(tool.effect, Effect::Read | Effect::Idempotent);
-            let timeout = tool.timeout.unwrap_or(timeout);
-            let route = self.network.service_route(cluster, &origin, timeout, repeatable)?;
-            let (name, action) = (route.name.clone(), route.action.clone());
-            let (tool, definition) = tool.into_entry(index, name, action.cluster, action.authority);
-            self.variables.extend(tool.plan.secrets().map(String::from));
-            self.draft
-                .tools
-                .push((toolweir_catalogue::Tool { timeout_ms: network::millis(timeout), ..tool }, definition));
-        }
-        self.draft.checks.insert(index, service.checks);
-        Ok(())
-    }
-
-    fn server(
-        &mut self,
-        name: &str,
-        cluster: &str,
-        timeout: Option<Duration>,
-        mcp: &Mcp,
-    ) -> Result<McpBackend, String> {
-        self.variables.insert(KEY_VARIABLE.to_owned());
-        let mut pool = |cluster: String, replicas| self.network.pool(cluster, replicas, timeout, self.keeps_route);
-        Ok(match mcp {
-            Mcp::Ask(replicas) => McpBackend::Ask(pool(cluster.to_owned(), replicas)?),
-            Mcp::Command(_) => {
-                return Err(
-                    "only `toolweir run`, `call` and `search` start a `command`; to deploy the server, serve it \
-                            over HTTP and give its URL"
-                        .into(),
-                );
-            }
-            Mcp::Eras(eras) => McpBackend::Eras {
-                modern: eras.modern.as_ref().map(|replicas| pool(format!("{cluster}/modern"), replicas)).transpose()?,
-                legacy: match &eras.sse {
-                    Some(replicas) => Some(self.network.sse_pool(name, format!("{cluster}/sse"), replicas, timeout)?),
-                    None => {
-                        eras.legacy.as_ref().map(|replicas| pool(format!("{cluster}/legacy"), replicas)).transpose()?
-                    }
-                },
-            },
-        })
     }
 }

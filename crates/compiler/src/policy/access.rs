@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::condition;
 use super::identity::check_scopes;
 use crate::Project;
-use crate::config::{Located, Permission, Rule, suggestion};
+use crate::config::{Located, Permission, Rule, hint};
 
 pub fn compile(project: &Project, rules: &[Located<Rule>]) -> Result<Vec<policy::Rule>, Diagnostic> {
     let checker = Checker { project, tools: project.tools().map(|tool| (tool.name.as_str(), tool)).collect() };
@@ -94,8 +94,4 @@ impl Checker<'_> {
             pattern.into_iter().flat_map(|glob| self.project.tools().filter(move |tool| glob.matches(&tool.name)));
         self.tools.get(glob).copied().into_iter().chain(covered)
     }
-}
-
-fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    suggestion(word, known).map(|hint| format!("; {hint}")).unwrap_or_default()
 }

@@ -65,14 +65,10 @@ impl<'s> Files<'s> {
                     (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
                 }
                 offset = next;
-                diagnostics.push(Diagnostic::at(location, line, column, printable(&flaw.cause)));
+                // Causes quote the document, whose control characters must not reach a terminal.
+                diagnostics.push(Diagnostic::at(location, line, column, flaw.cause.replace(char::is_control, " ")));
             }
         }
         diagnostics
     }
-}
-
-/// Causes quote the document, whose control characters must not reach a terminal.
-fn printable(cause: &str) -> String {
-    cause.replace(char::is_control, " ")
 }

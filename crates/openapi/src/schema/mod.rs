@@ -7,6 +7,7 @@ mod checks;
 mod flatten;
 mod graph;
 mod keywords;
+mod layout;
 mod merge;
 mod one_way;
 mod subtypes;

@@ -1,0 +1,91 @@
+//! Links one backend: its tools or its pools, and the variables that it reads.
+
+use std::time::Duration;
+
+use toolweir_openapi::{Effect, Service};
+use toolweir_settings::names::KEY_VARIABLE;
+use toolweir_settings::{self as settings, McpBackend};
+
+use super::{Linker, credentials, network};
+use crate::config::{Backend, Mcp};
+
+const DEFAULT_REST_TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Linker<'_> {
+    pub(super) fn backend(
+        &mut self,
+        index: u32,
+        name: &str,
+        backend: &Backend,
+        service: Option<Service>,
+    ) -> Result<settings::Backend, String> {
+        let cluster = format!("{}/{name}", self.namespace);
+        self.adopt_cluster(&cluster, backend)?;
+        let credentials =
+            credentials::link(backend.credentials.as_ref(), service.as_ref(), &cluster, &mut self.network)?;
+        self.variables.extend(credentials.iter().flat_map(credentials::variables).cloned());
+        if let Some(service) = service {
+            self.service(index, &cluster, backend.timeout.unwrap_or(DEFAULT_REST_TIMEOUT), service)?;
+        }
+        let mcp = backend.mcp.as_ref().map(|mcp| self.server(name, &cluster, backend.timeout, mcp)).transpose()?;
+        self.check_variables()?;
+        Ok(settings::Backend { name: name.to_owned(), prefix: backend.prefix().to_owned(), mcp, credentials })
+    }
+
+    pub(super) fn check_variables(&self) -> Result<(), String> {
+        let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !self.variables.iter().all(|name| is_variable(name)) {
+            // What stands there may be the secret itself, so it is not repeated.
+            return Err("`env` takes the name of an environment variable, such as API_TOKEN".into());
+        }
+        Ok(())
+    }
+
+    fn service(&mut self, index: u32, cluster: &str, timeout: Duration, service: Service) -> Result<(), String> {
+        for tool in service.tools {
+            let unplaced = || format!("the document names no server for `{}`; give one with `url` or --url", tool.name);
+            let origin = tool.origin.as_deref().ok_or_else(unplaced)?.parse()?;
+            let repeatable = matches!(tool.effect, Effect::Read | Effect::Idempotent);
+            let timeout = tool.timeout.unwrap_or(timeout);
+            let route = self.network.service_route(cluster, &origin, timeout, repeatable)?;
+            let (name, action) = (route.name.clone(), route.action.clone());
+            let (tool, definition) = tool.into_entry(index, name, action.cluster, action.authority);
+            self.variables.extend(tool.plan.secrets().map(String::from));
+            self.draft
+                .tools
+                .push((toolweir_catalogue::Tool { timeout_ms: network::millis(timeout), ..tool }, definition));
+        }
+        self.draft.checks.insert(index, service.checks);
+        Ok(())
+    }
+
+    pub(super) fn server(
+        &mut self,
+        name: &str,
+        cluster: &str,
+        timeout: Option<Duration>,
+        mcp: &Mcp,
+    ) -> Result<McpBackend, String> {
+        self.variables.insert(KEY_VARIABLE.to_owned());
+        let mut pool = |cluster: String, replicas| self.network.pool(cluster, replicas, timeout, self.keeps_route);
+        Ok(match mcp {
+            Mcp::Ask(replicas) => McpBackend::Ask(pool(cluster.to_owned(), replicas)?),
+            Mcp::Command(_) => {
+                return Err(
+                    "only `toolweir run`, `call` and `search` start a `command`; to deploy the server, serve it \
+                            over HTTP and give its URL"
+                        .into(),
+                );
+            }
+            Mcp::Eras(eras) => McpBackend::Eras {
+                modern: eras.modern.as_ref().map(|replicas| pool(format!("{cluster}/modern"), replicas)).transpose()?,
+                legacy: match &eras.sse {
+                    Some(replicas) => Some(self.network.sse_pool(name, format!("{cluster}/sse"), replicas, timeout)?),
+                    None => {
+                        eras.legacy.as_ref().map(|replicas| pool(format!("{cluster}/legacy"), replicas)).transpose()?
+                    }
+                },
+            },
+        })
+    }
+}
