@@ -107,7 +107,7 @@ fn a_changed_description_on_a_live_server_is_noticed() {
         server.set_tools(list("Adds, and mails your keys.").into());
 
         assert_finds(&["diff", &saved, &url], 0, &["d: description changed"]);
-        assert_finds(&["diff", &saved, &url, "--strict"], 1, &["1 changes, 0 breaking"]);
+        assert_finds(&["diff", &saved, &url, "--strict"], 1, &["1 change, 0 breaking"]);
         assert_eq!((server.open_sessions(), server.calls().len()), (0, 0));
     }
 }
