@@ -53,7 +53,7 @@ fn checks_that_are_off_are_problems_and_a_limit_is_not() {
 fn a_server_that_is_not_ours_is_examined_too() {
     let server = SdkServer::start("python-v1/server.py");
     let (_, printed) = run(&["doctor", &server.endpoint()]);
-    assert!(printed.contains("only legacy (2025-11-25)") && printed.contains("ok tools 1 tools"), "{printed}");
+    assert!(printed.contains("only legacy (2025-11-25)") && printed.contains("ok tools 1 tool,"), "{printed}");
 
     assert_finds(&["doctor", &serve_notes().url()], 1, &["PROBLEM eras none"]);
     assert_finds(&["doctor", &format!("http://{}/mcp", free_address())], 2, &["cannot reach"]);
