@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use toolweir_testkit::net::{Served, toolweir};
 use toolweir_testkit::{Answer, McpServer, Rest};
 
+use crate::identity::{identity, key_set};
 use crate::support::mcp_config;
 
 struct Folder(TempDir);
@@ -72,6 +73,30 @@ fn a_dry_run_prints_the_request_with_no_secret_and_sends_nothing() {
 }
 
 #[test]
+fn a_dry_run_prints_what_an_mcp_server_would_be_asked_first() {
+    let server = Served::start(McpServer::modern("new"));
+
+    let printed = Folder::with(mcp_config(server.endpoint())).run("call toolweir.yaml echo --dry-run").unwrap();
+
+    assert!(printed.starts_with(&format!("POST {}\n", server.endpoint())), "{printed}");
+    assert_eq!(server.seen(), []);
+}
+
+#[test]
+fn a_search_asks_mcp_servers_whatever_the_config_wants_of_envoy_and_of_callers() {
+    let server = Served::start(McpServer::modern("new"));
+    let mut config = mcp_config(server.endpoint());
+    (config["identity"], config["tracing"]) = (identity(), json!({ "otlp": "http://127.0.0.1:1" }));
+    config["handles"] =
+        json!({ "id": { "from": { "tool": "whoami", "at": "/id" }, "into": { "tool": "echo", "argument": "text" } } });
+    let folder = Folder::with(config).file("keys.json", key_set());
+
+    let found = folder.json("search toolweir.yaml region --search-model none --json");
+
+    assert_eq!(found["tools"][0]["name"], "get_region");
+}
+
+#[test]
 fn a_failed_call_says_why() {
     let service = Served::start(Rest::always(Answer::empty(404)));
     let folder = Folder::for_service(&service.url());
@@ -79,8 +104,9 @@ fn a_failed_call_says_why() {
         (r#"getPet {"id":7}"#, "404"),
         ("getPet", "id"),
         ("getPat", "getPet"),
-        ("getPet {", "bad arguments"),
+        ("getPet {", "must be a JSON object"),
         ("getPet []", "object"),
+        ("getPet -H é:1", "is not a header's name"),
     ];
     for (words, cause) in cases {
         let printed = folder.run(&format!("call toolweir.yaml {words}")).unwrap_err();

@@ -61,12 +61,15 @@ fn a_document_may_be_given_by_url_and_is_fetched_once() {
 #[test]
 fn diff_fails_only_on_a_change_that_breaks_callers() {
     let fewer = "backends: {books: {openapi: books.yaml, exclude: {methods: [delete]}}}";
-    let folder = folder_with(&[("books.yaml", BOOKS), ("fewer.yaml", fewer)]);
+    let off = "{backends: {books: {openapi: books.yaml}, notes: {mcp: 'http://notes'}}, disabled: {tools: ['add*']}}";
+    let folder = folder_with(&[("books.yaml", BOOKS), ("fewer.yaml", fewer), ("off.yaml", off)]);
     fs::write(folder.path().join("saved.json"), run(&folder, "tools books.yaml --json").1).unwrap();
     let cases = [
         ("saved.json books.yaml", 0, "0 changes"),
         ("fewer.yaml books.yaml", 0, "removeBook"),
-        ("saved.json fewer.yaml", 1, "removeBook"),
+        ("saved.json fewer.yaml", 1, "removeBook: removed (breaking)\n"),
+        ("books.yaml off.yaml", 1, "addBook: removed"),
+        ("off.yaml off.yaml", 0, "the tools of the MCP server `notes` are left out"),
         ("books.yaml absent.yaml", 2, "absent.yaml"),
     ];
     for (files, expected_code, expected_text) in cases {
@@ -94,13 +97,21 @@ fn a_build_is_the_same_anywhere_and_holds_no_secret() {
 fn a_problem_is_one_line_that_names_its_cause() {
     let needs_secret =
         "backends: {notes: {mcp: 'http://127.0.0.1:1', credentials: {bearer: {env: TOOLWEIR_TEST_UNSET}}}}";
-    let folder = folder_with(&[("books.yaml", BOOKS), ("typo.yaml", "\nbackend: {}"), ("secret.yaml", needs_secret)]);
+    let holds_secret = "backends: {notes: {mcp: 'http://127.0.0.1:1', credentials: {bearer: s3cr3t}}}";
+    let folder = folder_with(&[
+        ("books.yaml", BOOKS),
+        ("typo.yaml", "\nbackend: {}"),
+        ("secret.yaml", needs_secret),
+        ("literal.yaml", holds_secret),
+    ]);
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
     let serve = "run books.yaml --url http://127.0.0.1:1 --envoy";
     let cases = [
         ("tools absent.yaml".to_owned(), "absent.yaml: No such file"),
         ("tools typo.yaml".to_owned(), "typo.yaml:2:1: unknown key `backend`"),
+        ("tools literal.yaml".to_owned(), "a config holds no secret; name its variable"),
+        ("tools books.yaml --endpoint /mcp".to_owned(), "there are no `endpoints`"),
         ("build books.yaml --out out".to_owned(), "names no server"),
         (
             "build secret.yaml --out out --for istio --listen 80".to_owned(),

@@ -1,6 +1,7 @@
 //! The requests of a modern MCP client, and the reading of their replies.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use hyper::header::{HeaderName, HeaderValue};
 use toolweir_host_test::{Request, Response};
 use toolweir_json::Value;
 use toolweir_mcp::sse::{self, Item};
@@ -19,7 +20,10 @@ pub fn post(path: &str, body: String) -> Request {
 /// A header as a command line gives it.
 pub fn header(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once(':').context("write it as `name: value`")?;
-    Ok((name.trim().to_owned(), value.trim().to_owned()))
+    let (name, value) = (name.trim(), value.trim());
+    ensure!(HeaderName::try_from(name).is_ok(), "`{}` is not a header's name", name.escape_debug());
+    ensure!(HeaderValue::try_from(value).is_ok(), "a header's value cannot hold a control character");
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// A call with the headers that the tool's definition asks for. The arguments go as they were written.

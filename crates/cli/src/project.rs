@@ -74,3 +74,16 @@ pub fn link(mut project: Project, host: Host) -> Result<Gateway> {
     }
     Ok(gateway)
 }
+
+/// For a command that runs the gateway inside itself. Nothing listens, so `admin` and `tracing` are no reason to refuse.
+pub fn link_in_process(mut project: Project) -> Result<Gateway> {
+    (project.config.admin, project.config.tracing) = (None, None);
+    link(project, Host::Envoy)
+}
+
+/// For a command that knows only the tools of OpenAPI backends.
+pub fn note_mcp_servers(project: &Project) {
+    for (name, _) in project.config.backends.iter().filter(|(_, backend)| backend.mcp.is_some()) {
+        eprintln!("note: the tools of the MCP server `{}` are left out: only a running gateway has them", &*name.value);
+    }
+}

@@ -16,23 +16,26 @@ impl Project {
         let endpoints = &mut self.config.endpoints;
         let all: Vec<_> = endpoints.keys().map(|own| own.0.clone()).collect();
         endpoints.retain(|own, _| Some(&*own.0) == path);
-        match path.filter(|_| endpoints.is_empty()) {
-            Some(path) => {
-                Err(Diagnostic::in_file(&self.file, format!("`{path}` is not among `endpoints`: [{}]", all.join(", "))))
-            }
-            None => Ok(()),
-        }
+        let cause = match path.filter(|_| endpoints.is_empty()) {
+            None => return Ok(()),
+            Some(_) if all.is_empty() => "there are no `endpoints` to choose from".to_owned(),
+            Some(path) => format!("`{path}` is not among `endpoints`: {}", all.join(", ")),
+        };
+        Err(Diagnostic::in_file(&self.file, cause))
     }
 
-    /// The tools of OpenAPI backends that an endpoint has.
-    pub fn tools_of<'a>(&'a self, endpoint: &'a Endpoint) -> impl Iterator<Item = &'a Tool> {
-        let (chosen, excluded) =
-            (endpoint.tools.as_ref().map(|tools| Globs::of(tools.iter())), Globs::of(endpoint.exclude.iter()));
-        let is_chosen =
-            move |name: &str| chosen.as_ref().is_none_or(|own| own.matches(name)) && !excluded.matches(name);
-        let on_offer =
-            self.backend_tools().filter(move |(backend, tool)| allows(endpoint, backend) && is_chosen(&tool.name));
-        on_offer.map(|(_, tool)| tool)
+    /// The tools of OpenAPI backends that are not switched off, and that the [kept](Self::keep_endpoint) endpoint has.
+    pub fn offered_tools(&self) -> impl Iterator<Item = &Tool> {
+        let (endpoint, disabled) = (self.config.endpoints.values().next(), self.link_disabled());
+        let chosen = endpoint.and_then(|endpoint| Some(Globs::of(endpoint.tools.as_ref()?.iter())));
+        let excluded = Globs::of(endpoint.iter().flat_map(|endpoint| endpoint.exclude.iter()).chain(&disabled.tools));
+        let is_offered = move |backend: &str, name: &str| {
+            endpoint.is_none_or(|endpoint| allows(endpoint, backend))
+                && !disabled.backends.iter().any(|off| off == backend)
+                && chosen.as_ref().is_none_or(|chosen| chosen.matches(name))
+                && !excluded.matches(name)
+        };
+        self.backend_tools().filter(move |(backend, tool)| is_offered(backend, &tool.name)).map(|(_, tool)| tool)
     }
 
     pub(crate) fn check_toolsets(&self) -> Result<(), Diagnostic> {

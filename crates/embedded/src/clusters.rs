@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use http_body_util::Full;
@@ -22,6 +22,7 @@ use toolweir_settings::names::AFFINITY_HEADER;
 use crate::wire;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const QUIET_AFTER_WARNING: Duration = Duration::from_secs(1);
 
 type Outcome = Result<hyper::Response<Incoming>, UpstreamFailure>;
 
@@ -29,6 +30,7 @@ pub struct Clusters {
     by_name: BTreeMap<String, Cluster>,
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     turn: AtomicUsize,
+    last_warning: Mutex<Option<(String, Instant)>>,
 }
 
 impl Clusters {
@@ -52,6 +54,7 @@ impl Clusters {
             by_name: clusters.iter().map(|cluster| (cluster.name.clone(), cluster.clone())).collect(),
             client: Client::builder(TokioExecutor::new()).build((tcp, tls).into()),
             turn: AtomicUsize::new(0),
+            last_warning: Mutex::default(),
         })
     }
 
@@ -92,11 +95,20 @@ impl Clusters {
         servers
     }
 
+    /// One call may try a dead server many times, which is worth one line.
+    fn warn(&self, warning: String) {
+        let mut last = self.last_warning.lock().expect("no holder panics");
+        if last.as_ref().is_none_or(|(text, time)| *text != warning || time.elapsed() > QUIET_AFTER_WARNING) {
+            eprintln!("warning: {warning}");
+            *last = Some((warning, Instant::now()));
+        }
+    }
+
     async fn attempt(&self, cluster: &Cluster, Endpoint { host, port }: &Endpoint, request: &Request) -> Outcome {
         let scheme = if cluster.tls.is_some() { "https" } else { "http" };
         let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
         let report = |error: anyhow::Error, failure| {
-            eprintln!("warning: {scheme}://{host}:{port}: {error:#}");
+            self.warn(format!("{scheme}://{host}:{port}: {error:#}"));
             failure
         };
         let uri = format!("{scheme}://{host}:{port}{}", request.path());

@@ -1,7 +1,7 @@
 //! The gateway's own credentials for a service, matched to the document's security schemes.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use toolweir_catalogue::{Credential, Piece};
 use toolweir_mcp::mirror::is_token;
 
@@ -35,11 +35,24 @@ impl Credentials {
 }
 
 /// A value read from the proxy's environment.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
     /// The name of the environment variable.
     pub env: String,
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    /// What stands there instead may be the secret itself, so the error does not repeat it.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, deny_unknown_fields)]
+        #[serde(expecting = "a config holds no secret; name its variable, as in { env: API_TOKEN }")]
+        enum Written {
+            Variable { env: String },
+        }
+        Written::deserialize(deserializer).map(|Written::Variable { env }| Self { env })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize, JsonSchema)]

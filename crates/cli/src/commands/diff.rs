@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolweir_compiler::config::HttpUrl;
 
 use crate::files::Files;
-use crate::project::Source;
+use crate::project::{Source, note_mcp_servers};
 use crate::remote::{self, Remote};
 use crate::wording::{counted, printable};
 
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let breaking = changes.iter().filter(|change| change.breaking).count();
     let mut out = io::stdout().lock();
     for change in &changes {
-        writeln!(out, "{}", printable(&change.to_string()))?;
+        writeln!(out, "{}{}", printable(&change.to_string()), if change.breaking { " (breaking)" } else { "" })?;
     }
     writeln!(out, "{}, {breaking} breaking", counted(changes.len(), "change"))?;
     Ok(ExitCode::from(u8::from(breaking > 0 || (args.strict && !changes.is_empty()))))
@@ -69,8 +69,10 @@ fn definitions(file: &str, options: &remote::Options) -> Result<Vec<Value>> {
     if let Ok(SavedList { tools }) = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0) {
         return Ok(tools);
     }
-    let project = source.load_from(bytes, &files, None)?;
-    Ok(project.tools().map(|tool| serde_json::from_str(&tool.definition)).collect::<Result<_, _>>()?)
+    let mut project = source.load_from(bytes, &files, None)?;
+    project.keep_endpoint(None)?;
+    note_mcp_servers(&project);
+    Ok(project.offered_tools().map(|tool| serde_json::from_str(&tool.definition)).collect::<Result<_, _>>()?)
 }
 
 #[derive(serde::Deserialize)]

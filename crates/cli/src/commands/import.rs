@@ -18,10 +18,12 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The gateway that the config is for
     from: Format,
+    /// Its config, as a path or URL
     file: String,
     /// The folder for openapi.yaml and toolweir.yaml
-    #[arg(long, default_value = ".")]
+    #[arg(long, value_name = "DIR", default_value = ".")]
     out: PathBuf,
     /// The service of the tools whose own URL is only a path
     #[arg(long)]

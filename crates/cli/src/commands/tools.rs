@@ -7,7 +7,7 @@ use toolweir_compiler::search::SearchMode;
 use toolweir_openapi::{BYTES_PER_TOKEN, TOKENS_WORTH_A_SEARCH, Tool, tokens};
 
 use crate::files::Files;
-use crate::project::Source;
+use crate::project::{Source, note_mcp_servers};
 use crate::wording::counted;
 
 const EXAMPLES: &str = "\
@@ -32,9 +32,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut project = args.source.load(&Files::default())?;
     project.keep_endpoint(args.endpoint.as_deref())?;
-    let everything = Endpoint::default();
-    let endpoint = project.config.endpoints.values().next().unwrap_or(&everything);
-    let tools: Vec<_> = project.tools_of(endpoint).collect();
+    let tools: Vec<_> = project.offered_tools().collect();
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
         write_json(&mut out, tools.iter().map(|tool| tool.definition.as_str()))
@@ -42,11 +40,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         write_table(&mut out, &tools)
     }?;
     out.flush()?;
-    for (name, _) in project.config.backends.iter().filter(|(_, backend)| backend.mcp.is_some()) {
-        eprintln!("note: `{}` is an MCP server, whose tools are known only once the gateway runs", &*name.value);
-    }
+    note_mcp_servers(&project);
     let is_large = tools.iter().map(|tool| tokens(&tool.definition)).sum::<usize>() > TOKENS_WORTH_A_SEARCH;
-    if project.search_of(endpoint) == Some(SearchMode::Only) {
+    let endpoint = project.config.endpoints.values().next();
+    if project.search_of(endpoint.unwrap_or(&Endpoint::default())) == Some(SearchMode::Only) {
         eprintln!("note: clients see only the pinned tools, and find the rest with search_tools");
     } else if is_large {
         eprintln!("note: a model reads all of this on every turn; `search: only` in a config lets it search instead");

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use toolweir_compiler::Project;
 use toolweir_compiler::search::{bake_index, chosen_model};
-use toolweir_compiler::{Host, Project};
 use toolweir_embedded::Embedded;
 use toolweir_json::{Kind, Value, scan_reply};
 use toolweir_search::{Baked, Keywords, ToolText, rank};
@@ -96,10 +96,11 @@ fn served(mut project: Project) -> Result<Vec<String>> {
     if project.config.backends.values().all(|backend| backend.mcp.is_none()) {
         return Ok(Vec::new());
     }
-    (project.config.search, project.config.admin) = (None, None);
+    // The whole list is wanted, not one caller's.
+    (project.config.search, project.policy) = (None, None);
     project.keep_endpoint(None)?;
     let _servers = Servers::default().start_for(&mut project)?;
-    let gateway = project.link(Host::Envoy)?;
+    let gateway = crate::project::link_in_process(project)?;
     let host = Embedded::start(embedded::live(&gateway)?, &gateway.topology)?;
     listing::definitions(&gateway.topology.path, |request| host.send(&request))
 }

@@ -16,10 +16,11 @@ pub fn rehearse(gateway: &Gateway, call: &Request, consent: Consent) -> Result<O
     for cluster in &gateway.topology.clusters {
         host.cluster(&cluster.name, |request| embedded::stand_in_token(request).unwrap_or_else(Response::never));
     }
-    rounds::complete(call, consent, |request| {
+    let reply = rounds::complete(call, consent, |request| {
         let id = host.start(request);
+        let reply = host.exchange(id).reply.clone();
         host.disconnect(id);
-        Ok(host.exchange(id).reply.clone())
+        Ok(reply)
     })?;
 
     let exchange = host.exchanges().pop().context("no call was made")?;
@@ -29,9 +30,9 @@ pub fn rehearse(gateway: &Gateway, call: &Request, consent: Consent) -> Result<O
     let unanswered = host.callouts().iter().find(|callout| embedded::stand_in_token(&callout.request).is_none());
     let (cluster, request) = match (exchange, unanswered) {
         (Exchange { cluster: Some(cluster), upstream: Some(request), .. }, _) => (cluster, request),
-        (Exchange { reply: Some(reply), .. }, _) => {
+        _ if reply.is_some() => {
             eprintln!("note: the gateway answers this call itself");
-            return Ok(Some(reply.clone()));
+            return Ok(reply);
         }
         (_, Some(callout)) => {
             eprintln!("note: the gateway would ask this first, and what follows depends on the answer");

@@ -6,7 +6,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use toolweir_compiler::Host;
 use toolweir_compiler::config::suggestion;
 use toolweir_embedded::Embedded;
 use toolweir_host_test::{Request, Response};
@@ -24,9 +23,11 @@ const EXAMPLES: &str = r#"Examples:
   toolweir call openapi.yaml getPet '{"id": 7}' --url http://localhost:3000
   toolweir call toolweir.yaml closeAccount '{"owner": "ann"}' --yes
   toolweir call toolweir.yaml addPet - --dry-run < pet.json
-  toolweir call toolweir.yaml deletePet '{"id": 7}' --as '{"sub": "ann", "scope": "pets.write"}' --dry-run
+  toolweir call toolweir.yaml listPets --as '{"sub": "ann", "scope": "pets.read"}' --dry-run
 
 The result is printed as JSON. The exit status is 1 if the call or the tool failed."#;
+
+const ARGUMENTS: &str = r#"the arguments must be a JSON object, such as '{"id": 7}'"#;
 
 /// Call one tool through the gateway's module, with no proxy
 #[derive(Debug, clap::Args)]
@@ -61,8 +62,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "-" => io::read_to_string(io::stdin()).context("cannot read the arguments")?,
         text => text.to_owned(),
     };
-    let arguments = toolweir_json::scan(text.trim_start_matches('\u{feff}').as_bytes()).context("bad arguments")?;
-    ensure!(arguments.root().is_object(), r#"the arguments must be a JSON object, such as '{{"id": 7}}'"#);
+    let arguments = toolweir_json::scan(text.trim_start_matches('\u{feff}').as_bytes()).context(ARGUMENTS)?;
+    ensure!(arguments.root().is_object(), ARGUMENTS);
 
     let mut project = args.source.load(&Files::default())?;
     project.keep_endpoint(args.endpoint.as_deref())?;
@@ -80,9 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         project.config.ledger = None;
     }
     let _servers = stdio::Servers::default().start_for(&mut project)?;
-    let mut gateway = crate::project::link(project, Host::Envoy)?;
-    // Nothing listens here, so a config's `admin` and `tracing` are no reason to refuse it.
-    (gateway.topology.admin, gateway.topology.tracing) = (None, None);
+    let mut gateway = crate::project::link_in_process(project)?;
     if !std::mem::take(&mut gateway.topology.issuers).is_empty() && pretence.is_none() {
         eprintln!("note: only Envoy verifies tokens; here, name a caller with --as CLAIMS --dry-run");
     }
