@@ -1,8 +1,13 @@
 //! What the pages and the help texts point at exists.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
+use jsonpath_rust::JsonPath;
+use serde_json::{Map, Value};
 use toolweir::Cli;
+use toolweir_compiler::config::Config;
 use toolweir_toolchain::workspace;
 
 use super::pages::Page;
@@ -58,6 +63,16 @@ fn exists(cli: &clap::Command, span: &str) -> Result<()> {
         ensure!(command.get_arguments().any(|known| known.get_long() == Some(option)), "there is no --{option}");
     }
     Ok(())
+}
+
+#[test]
+fn every_key_of_the_config_is_in_the_manual() {
+    let (pages, schema) = (Page::all(), Config::json_schema());
+    let code = pages.iter().flat_map(|page| page.code_spans.iter().chain(page.blocks.iter().map(|block| &block.text)));
+    let words: BTreeSet<_> = code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+    let tables = schema.query("$..properties").unwrap().into_iter().filter_map(Value::as_object);
+    let keys = tables.flat_map(Map::keys).map(|key| key.trim_start_matches('$'));
+    assert_all(keys.map(|key| (key.to_owned(), words.get(key).map(drop).context("no page names this key"))));
 }
 
 #[test]
