@@ -9,23 +9,12 @@ use tempfile::TempDir;
 use toolweir_testkit::net::{Served, toolweir};
 use toolweir_testkit::{Answer, Rest};
 
-use crate::support::stdout_of;
+use crate::support::{folder_with, outcome_of, stdout_of};
 
 const BOOKS: &str = include_str!("../demo/books.yaml");
 
-fn folder_with(files: &[(&str, &str)]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, text) in files {
-        fs::write(folder.path().join(name), text).unwrap();
-    }
-    folder
-}
-
-/// The exit code, and both outputs together.
 fn run(folder: &TempDir, line: &str) -> (i32, String) {
-    let output =
-        toolweir().args(line.split(' ')).current_dir(folder).env("BOOKS_TOKEN", "s3cr3t-t0ken").output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    outcome_of(toolweir().args(line.split(' ')).current_dir(folder).env("BOOKS_TOKEN", "s3cr3t-t0ken"))
 }
 
 fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {

@@ -9,14 +9,13 @@ use toolweir_testkit::{Answer, McpServer, Rest, tool};
 use toolweir_toolchain::envoy;
 
 use crate::examples::start_envoy;
-use crate::support::{SdkServer, before_mcp, notes_config, serve_notes, stdout_of, with_notes};
+use crate::support::{SdkServer, before_mcp, notes_config, outcome_of, serve_notes, stdout_of, with_notes};
 
 /// The exit code, and both outputs together with single spaces.
 fn run(arguments: &[&str]) -> (i32, String) {
     let patience = (!arguments.contains(&"--timeout")).then_some("--timeout=120");
-    let output = toolweir().args(arguments).args(patience).output().unwrap();
-    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    (output.status.code().unwrap(), printed.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
+    let (code, printed) = outcome_of(toolweir().args(arguments).args(patience));
+    (code, printed.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
 }
 
 #[track_caller]

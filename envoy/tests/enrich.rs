@@ -1,7 +1,6 @@
 //! `toolweir enrich` against a mock of the chat completions API.
 
 use std::fs;
-use std::process::Output;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
@@ -9,7 +8,7 @@ use tempfile::TempDir;
 use toolweir_testkit::net::{Served, toolweir};
 use toolweir_testkit::{Answer, Rest};
 
-use crate::support::stdout_of;
+use crate::support::{folder_with, outcome_of, stdout_of};
 
 const DOCUMENT: &str = r#"
 openapi: 3.2.0
@@ -24,11 +23,8 @@ paths:
 "#;
 
 fn project() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("api.yaml"), DOCUMENT).unwrap();
     let config = "{backends: {shop: {openapi: api.yaml, overlays: [enriched.overlay.yaml]}}, search_model: none}";
-    fs::write(folder.path().join("toolweir.yaml"), config).unwrap();
-    folder
+    folder_with(&[("api.yaml", DOCUMENT), ("toolweir.yaml", config)])
 }
 
 fn completion(text: &str) -> Answer {
@@ -60,8 +56,8 @@ fn enrich(folder: &TempDir, model: &Served<Rest>) -> (bool, String) {
         "--base-url",
         &format!("{}/v1", model.url()),
     ]);
-    let Output { status, stderr, .. } = command.output().unwrap();
-    (status.success(), String::from_utf8(stderr).unwrap())
+    let (code, printed) = outcome_of(&mut command);
+    (code == 0, printed)
 }
 
 fn found(folder: &TempDir, query: &str) -> Value {

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use toolweir_testkit::net::{Gateway, toolweir};
 
-use crate::support::serve_notes;
+use crate::support::{folder_with, outcome_of, serve_notes};
 
 const HIGRESS: &str = r#"
 server: { name: notes, config: { token: "" } }
@@ -24,19 +24,16 @@ tools:
 
 #[test]
 fn an_imported_config_serves_calls_and_is_not_overwritten() {
-    let (service, folder) = (serve_notes(), tempfile::tempdir().unwrap());
-    fs::write(folder.path().join("mcp.yaml"), HIGRESS).unwrap();
-    let import = || {
-        let arguments = ["import", "higress", "mcp.yaml", "--url", &service.url()];
-        toolweir().args(arguments).current_dir(folder.path()).output().unwrap()
-    };
+    let (service, folder) = (serve_notes(), folder_with(&[("mcp.yaml", HIGRESS)]));
+    let arguments = ["import", "higress", "mcp.yaml", "--url", &service.url()];
+    let import = || outcome_of(toolweir().args(arguments).current_dir(&folder)).1;
 
-    let report = String::from_utf8(import().stdout).unwrap();
+    let report = import();
 
     for line in ["skipped summarise: it has a response template", "imported 1 of 2 tools", "set NOTES_TOKEN"] {
         assert!(report.contains(line), "{report}");
     }
-    assert!(String::from_utf8(import().stderr).unwrap().contains("--force"));
+    assert!(import().contains("--force"));
 
     let imported = |name| fs::read_to_string(folder.path().join(name)).unwrap();
     let setup = Gateway::with(json!({})).file("openapi.yaml", imported("openapi.yaml"));

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use toolweir_testkit::net::{Gateway, Served, Setup, toolweir};
 use toolweir_testkit::{Answer, McpServer, Rest};
 
-use crate::support::{ENVOY_VERSIONS, serve_notes, stdout_of};
+use crate::support::{ENVOY_VERSIONS, folder_with, outcome_of, serve_notes, stdout_of};
 
 fn document() -> Value {
     let operation = |id, summary| json!({ "get": { "operationId": id, "summary": summary } });
@@ -20,16 +20,15 @@ fn document() -> Value {
 }
 
 fn in_project(arguments: &[&str]) -> (TempDir, Command) {
-    let (folder, mut command) = (TempDir::new().unwrap(), toolweir());
-    fs::write(folder.path().join("api.json"), document().to_string()).unwrap();
+    let (folder, mut command) = (folder_with(&[("api.json", &document().to_string())]), toolweir());
     command.current_dir(&folder).args(arguments);
     (folder, command)
 }
 
 fn error_of(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(!output.status.success());
-    String::from_utf8(output.stderr).unwrap()
+    let (code, printed) = outcome_of(command);
+    assert_ne!(code, 0, "{printed}");
+    printed
 }
 
 #[test]
@@ -113,6 +112,6 @@ fn a_large_list_comes_with_a_suggestion() {
         let mut document = document();
         document["paths"]["/a"]["get"]["description"] = "x".repeat(bytes).into();
         fs::write(folder.path().join("api.json"), document.to_string()).unwrap();
-        assert_eq!(String::from_utf8(command.output().unwrap().stderr).unwrap().contains("`search: only`"), suggested);
+        assert_eq!(outcome_of(&mut command).1.contains("`search: only`"), suggested);
     }
 }

@@ -4,12 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use toolweir_testkit::eventually;
 use toolweir_testkit::net::toolweir;
 use toolweir_toolchain::peers::Peers;
 
-use crate::support::{PEERS, before_mcp, mcp_config};
+use crate::support::{PEERS, before_mcp, folder_with, mcp_config, outcome_of};
 
 /// A shell stays between us and the server, as `npx` would.
 fn server() -> Value {
@@ -60,13 +59,8 @@ fn a_command_that_cannot_serve_is_named_with_its_place() {
         ("build --for envoy --out out", json!(["sh"]), "only `toolweir run`"),
     ];
     for (line, command, cause) in cases {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("toolweir.yaml"), mcp_config(json!({ "command": command })).to_string()).unwrap();
-        let output = toolweir().args(line.split(' ')).arg("toolweir.yaml").current_dir(&folder).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            !output.status.success() && said.contains(&format!("toolweir.yaml:1:14: backend `only`: {cause}")),
-            "{said}"
-        );
+        let folder = folder_with(&[("toolweir.yaml", &mcp_config(json!({ "command": command })).to_string())]);
+        let (code, said) = outcome_of(toolweir().args(line.split(' ')).arg("toolweir.yaml").current_dir(&folder));
+        assert!(code == 1 && said.contains(&format!("toolweir.yaml:1:14: backend `only`: {cause}")), "{said}");
     }
 }

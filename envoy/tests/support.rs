@@ -1,10 +1,12 @@
 //! Configs and peers that several topics use.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use toolweir_testkit::net::{Gateway, Process, Served, Setup, free_address};
 use toolweir_testkit::{Answer, Rest};
 use toolweir_toolchain::peers::Peers;
@@ -71,6 +73,20 @@ impl SdkServer {
     pub fn endpoint(&self) -> String {
         format!("http://{}/mcp", self.address)
     }
+}
+
+pub fn folder_with(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+/// A command's exit code, and both its outputs together.
+pub fn outcome_of(command: &mut Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 /// What a command prints, if it succeeds.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use rmcp::service::RunningService;
 use rmcp::{ClientHandler, RoleClient, ServiceExt};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
@@ -50,8 +51,7 @@ impl<C: ClientHandler> Process<C> {
     pub async fn stop(mut self) {
         self.client.close_with_timeout(EXIT_PATIENCE).await.ok();
         if timeout(EXIT_PATIENCE, self.child.process.wait()).await.is_err() {
-            #[cfg(unix)]
-            self.child.signal(rustix::process::Signal::TERM);
+            self.child.signal(Signal::TERM);
             timeout(EXIT_PATIENCE, self.child.process.wait()).await.ok();
         }
     }
@@ -60,8 +60,7 @@ impl<C: ClientHandler> Process<C> {
 /// A process that leads a group of its own, since a launcher such as `npx` runs the server as its child.
 struct Leader {
     process: Child,
-    #[cfg(unix)]
-    group: Option<rustix::process::Pid>,
+    group: Option<Pid>,
 }
 
 impl Leader {
@@ -74,27 +73,20 @@ impl Leader {
                 None => command.env_remove(name),
             };
         }
-        #[cfg(unix)]
         command.process_group(0);
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        Ok(Self {
-            #[cfg(unix)]
-            group: process.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)),
-            process,
-        })
+        Ok(Self { group: process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), process })
     }
 
-    #[cfg(unix)]
-    fn signal(&self, signal: rustix::process::Signal) {
+    fn signal(&self, signal: Signal) {
         if let Some(group) = self.group {
-            rustix::process::kill_process_group(group, signal).ok();
+            kill_process_group(group, signal).ok();
         }
     }
 }
 
-#[cfg(unix)]
 impl Drop for Leader {
     fn drop(&mut self) {
-        self.signal(rustix::process::Signal::KILL);
+        self.signal(Signal::KILL);
     }
 }
