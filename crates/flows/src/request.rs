@@ -77,10 +77,11 @@ impl<'a> Visit<'a> {
 
 impl<'a> Request<'a> {
     /// Checks a message against the headers that it came with.
+    #[inline(always)]
     pub fn admit(visit: Visit<'a>, message: Message<'a>) -> Result<Self, Refusal> {
         let mut findings = Findings::default();
         let version = findings.check_message(visit.headers(), &message);
-        let corrections = settle(visit.worker, findings)?.into();
+        let corrections = if findings.is_empty() { Vec::new() } else { settle(visit.worker, findings)? }.into();
         let client = Client::of(&message);
         Ok(Self {
             visit,
@@ -140,7 +141,7 @@ impl<'a> Request<'a> {
     pub fn begin(&self) {
         let (Self { message, visit, .. }, exchange) = (self, self.visit.exchange);
         visit.trail().begin(self.era().name(), method::known(&message.method).unwrap_or("other"), message);
-        let said = |key| message.meta.object?.get(key)?.as_str();
+        let said = |key| message.meta.other(key)?.as_str();
         let list = |key| said(key).filter(|list| trace::is_list(list)).map(String::from);
         let parent = said(trace::PARENT).filter(|parent| trace::trace_id(parent).is_some());
         if let Some(id) = parent.as_deref().or_else(|| visit.headers().text(trace::PARENT)).and_then(trace::trace_id) {
@@ -229,11 +230,14 @@ impl<'a> Request<'a> {
 
     /// Refuses the first mismatch, or where they are only reported, notes how to correct them.
     pub fn settle(&self, findings: Findings) -> Result<(), Refusal> {
-        self.corrections.borrow_mut().extend(settle(self.visit.worker, findings)?);
+        if !findings.is_empty() {
+            self.corrections.borrow_mut().extend(settle(self.visit.worker, findings)?);
+        }
         Ok(())
     }
 }
 
+#[cold]
 fn settle(worker: &Worker, findings: Findings) -> Result<Vec<(String, Option<String>)>, Refusal> {
     for mismatch in findings.mismatches {
         // A backend chooses the names of parameters, so they all count as one.

@@ -103,7 +103,7 @@ impl<'a> Value<'a> {
     /// The value as it was written, with the quotes of a string.
     #[inline]
     pub fn raw(self) -> &'a str {
-        self.source().get(self.span()).unwrap_or_default()
+        self.cut(self.span())
     }
 
     /// A string's content, if that needs no decoding.
@@ -112,10 +112,9 @@ impl<'a> Value<'a> {
         (self.kind() == Kind::String && !self.node.escaped).then(|| self.inside())
     }
 
-    /// [`Value::as_plain_str`] as bytes, which is quicker.
     #[inline]
     pub fn as_plain_bytes(self) -> Option<&'a [u8]> {
-        self.source().as_bytes().get(self.inner_span()).filter(|_| self.kind() == Kind::String && !self.node.escaped)
+        self.as_plain_str().map(str::as_bytes)
     }
 
     /// A string's decoded content.
@@ -191,13 +190,17 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
-    fn inner_span(self) -> Range<usize> {
-        self.node.start as usize + 1..(self.node.end as usize).wrapping_sub(1)
+    #[allow(unsafe_code, reason = "the checks are a tenth of the work of reading a small message")]
+    fn cut(self, span: Range<usize>) -> &'a str {
+        debug_assert!(self.source().get(span.clone()).is_some());
+        // SAFETY: the scanner starts and ends each span at an ASCII byte of this text, and a string's has two quotes.
+        unsafe { self.source().get_unchecked(span) }
     }
 
+    /// Only for a string.
     #[inline]
     fn inside(self) -> &'a str {
-        self.source().get(self.inner_span()).unwrap_or_default()
+        self.cut(self.node.start as usize + 1..self.node.end as usize - 1)
     }
 
     #[inline]

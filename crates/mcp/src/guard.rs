@@ -67,6 +67,11 @@ pub fn check_batch(headers: &Headers, messages: &[Message<'_>]) -> Result<(), Re
 }
 
 impl Findings {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.mismatches.is_empty() && self.corrections.is_empty()
+    }
+
     /// Compares version, method and name, and returns the version.
     ///
     /// A mismatch outranks an error: answer with the first mismatch, if those are enforced.

@@ -1,6 +1,7 @@
 //! HTTP headers as a proxy hands them over: one buffer, names in lower case, repeats kept apart.
 
 use std::ops::Range;
+use std::slice::Iter;
 
 use crate::roles::{Roles, Slot};
 
@@ -24,8 +25,10 @@ pub struct Headers {
     fields: Vec<HeaderSpan>,
     /// Of all the fields.
     roles: Roles,
-    /// For each slot, the fields among which those of that slot lie.
-    by_slot: [Stretch; Slot::COUNT],
+    /// For each slot, the number of its first field, from 1. The last number stands for all that a byte cannot count.
+    firsts: [u8; Slot::COUNT],
+    /// Whether any known name comes twice.
+    has_repeats: bool,
 }
 
 /// Where a header's name and value lie in a buffer.
@@ -46,10 +49,6 @@ impl HeaderSpan {
     }
 }
 
-/// The first field and the one after the last. The last value stands for all that a byte cannot count.
-#[derive(Debug, Clone, Copy, Default)]
-struct Stretch(u8, u8);
-
 impl Default for Headers {
     fn default() -> Self {
         Self::from_spans(Vec::new(), Vec::new())
@@ -59,15 +58,17 @@ impl Default for Headers {
 impl Headers {
     #[inline]
     pub fn from_spans(bytes: Vec<u8>, fields: Vec<HeaderSpan>) -> Self {
-        let mut headers = Self { bytes, fields, roles: Roles::empty(), by_slot: [Stretch::default(); _] };
-        for (index, field) in headers.fields.iter().enumerate() {
-            let index = index.min(usize::from(u8::MAX - 1)) as u8;
-            headers.roles |= field.role;
-            if let Some(stretch) = headers.by_slot.get_mut(usize::from(field.slot.0)) {
-                *stretch = Stretch(if stretch.1 == 0 { index } else { stretch.0 }, index + 1);
+        let (mut roles, mut firsts, mut has_repeats) = (Roles::empty(), [0; _], false);
+        let mut number = 0u8;
+        for field in &fields {
+            number = number.saturating_add(1);
+            roles |= field.role;
+            match firsts.get_mut(usize::from(field.slot.0)) {
+                Some(first @ 0) => *first = number,
+                _ => has_repeats |= field.slot != Slot::UNKNOWN,
             }
         }
-        headers
+        Self { bytes, fields, roles, firsts, has_repeats }
     }
 
     #[inline]
@@ -95,38 +96,50 @@ impl Headers {
     #[inline(always)]
     pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
         let slot = Slot::of(name.as_bytes());
-        let mut rest = self.stretch(slot);
-        std::iter::from_fn(move || if rest.is_empty() { None } else { self.find(slot, name, &mut rest) })
+        let may_repeat = self.has_repeats || slot == Slot::UNKNOWN;
+        let (mut lone, mut rest) =
+            if may_repeat { (None, self.starting_at(slot)) } else { (self.get(name), [].iter()) };
+        std::iter::from_fn(move || if may_repeat { self.next_named(name, &mut rest) } else { lone.take() })
     }
 
     #[inline(always)]
     pub fn get(&self, name: &str) -> Option<&[u8]> {
-        self.all(name).next()
+        match Slot::of(name.as_bytes()) {
+            slot if self.first(slot) == 0 => None,
+            Slot::UNKNOWN => self.next_named(name, &mut self.starting_at(Slot::UNKNOWN)),
+            slot => Some(self.value_in(slot)),
+        }
     }
 
     /// [`Headers::all`] for `Mcp-Param-NAME`.
     #[inline]
     pub fn param<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
-        let unknown = self.fields.get(self.stretch(Slot::UNKNOWN)).unwrap_or_default().iter();
         let suffix = |field: &HeaderSpan| self.slice(&(field.name.start + header::PARAM_PREFIX.len()..field.name.end));
-        unknown
+        self.starting_at(Slot::UNKNOWN)
             .filter(move |field| field.role == Roles::MCP_PARAM && suffix(field).eq_ignore_ascii_case(name.as_bytes()))
             .map(|field| self.slice(&field.value).trim_ascii())
     }
 
     #[inline(always)]
-    fn stretch(&self, slot: Slot) -> Range<usize> {
-        let Stretch(start, end) = self.by_slot.get(usize::from(slot.0)).copied().unwrap_or_default();
-        usize::from(start)..if end == u8::MAX { self.fields.len() } else { end.into() }
+    fn first(&self, slot: Slot) -> usize {
+        self.firsts.get(usize::from(slot.0)).copied().unwrap_or_default().into()
     }
 
-    /// The first value among these fields, which are used up as far as that.
+    #[inline(always)]
+    fn starting_at(&self, slot: Slot) -> Iter<'_, HeaderSpan> {
+        self.fields.get(self.first(slot).wrapping_sub(1)..).unwrap_or_default().iter()
+    }
+
     #[inline(never)]
-    fn find(&self, slot: Slot, name: &str, fields: &mut Range<usize>) -> Option<&[u8]> {
-        let is_it = |field: &&HeaderSpan| {
-            field.slot == slot && (slot != Slot::UNKNOWN || self.slice(&field.name) == name.as_bytes())
-        };
-        Some(self.slice(&fields.filter_map(|index| self.fields.get(index)).find(is_it)?.value).trim_ascii())
+    fn value_in(&self, slot: Slot) -> &[u8] {
+        self.starting_at(slot)
+            .find(|field| field.slot == slot)
+            .map_or(&[], |field| self.slice(&field.value).trim_ascii())
+    }
+
+    #[inline(never)]
+    fn next_named(&self, name: &str, fields: &mut Iter<'_, HeaderSpan>) -> Option<&[u8]> {
+        Some(self.slice(&fields.find(|field| self.slice(&field.name) == name.as_bytes())?.value).trim_ascii())
     }
 
     /// The first value of a header, if it is UTF-8.

@@ -51,9 +51,12 @@ pub struct Meta<'a> {
     pub client_info: Option<Value<'a>>,
     pub log_level: Option<Value<'a>>,
     pub progress_token: Option<Value<'a>>,
+    /// Whether there are members besides these, as there seldom are.
+    has_others: bool,
 }
 
 impl<'a> Post<'a> {
+    #[inline(always)]
     pub fn read(root: Value<'a>) -> Result<Self, Refusal> {
         if root.kind() != Kind::Array {
             return Message::read(root).map(Self::One);
@@ -113,9 +116,16 @@ impl<'a> Message<'a> {
 impl<'a> Meta<'a> {
     fn read(object: Option<Value<'a>>) -> Result<Self, Refusal> {
         use meta_key::*;
-        let [version, capabilities, client_info, log_level, progress_token] =
-            pick(object, [VERSION, CAPABILITIES, CLIENT_INFO, LOG_LEVEL, PROGRESS_TOKEN])?;
-        Ok(Self { object, version, capabilities, client_info, log_level, progress_token })
+        let (keys, mut found) = ([VERSION, CAPABILITIES, CLIENT_INFO, LOG_LEVEL, PROGRESS_TOKEN], [None; 5]);
+        let has_others = object.map_or(Ok(false), |object| pick_into(object, &keys, &mut found))?;
+        let [version, capabilities, client_info, log_level, progress_token] = found;
+        Ok(Self { object, version, capabilities, client_info, log_level, progress_token, has_others })
+    }
+
+    /// A member that has no field here.
+    #[inline]
+    pub fn other(&self, key: &str) -> Option<Value<'a>> {
+        self.object.filter(|_| self.has_others)?.get(key)
     }
 }
 
@@ -141,26 +151,29 @@ fn require(holds: bool, rule: &'static str) -> Result<(), Refusal> {
 #[inline]
 pub fn pick<'a, const N: usize>(object: Option<Value<'a>>, keys: [&str; N]) -> Result<[Option<Value<'a>>; N], Refusal> {
     let mut found = [None; N];
-    object.map_or(Ok(()), |object| pick_into(object, &keys, &mut found))?;
+    object.map_or(Ok(false), |object| pick_into(object, &keys, &mut found))?;
     Ok(found)
 }
 
-fn pick_into<'a>(object: Value<'a>, keys: &[&str], found: &mut [Option<Value<'a>>]) -> Result<(), Refusal> {
+/// Returns whether there are other members.
+fn pick_into<'a>(object: Value<'a>, keys: &[&str], found: &mut [Option<Value<'a>>]) -> Result<bool, Refusal> {
+    let mut others = 0;
     // One bit for each letter that a key or its twin can start with, which rules most members out.
     let letter = |byte: &u8| if byte.is_ascii() { 1u32 << (byte & 31) } else { u32::MAX };
     let letters = keys.iter().filter_map(|key| key.as_bytes().first()).fold(0, |letters, byte| letters | letter(byte));
     for (key, value) in object.members() {
+        others += 1;
         let plain = key.as_plain_bytes();
         if plain.and_then(<[u8]>::first).is_some_and(|first| letter(first) & letters == 0) {
             continue;
         }
         let is_key = |wanted: &str| plain.map_or_else(|| key.is_text(wanted), |plain| plain == wanted.as_bytes());
         match keys.iter().zip(&mut *found).find(|(wanted, _)| is_key(wanted)) {
-            Some((_, slot)) => *slot = Some(value),
+            Some((_, slot)) => (*slot, others) = (Some(value), others - 1),
             None => refuse_twin(&key.text(), keys)?,
         }
     }
-    Ok(())
+    Ok(others > 0)
 }
 
 fn refuse_twin(key: &str, keys: &[&str]) -> Result<(), Refusal> {

@@ -45,9 +45,11 @@ impl<'a> Link<'a> {
             schemas.check(self, dialect_of(request, session), request).await?;
         }
         // A batch has no one method or name, so whatever headers claim one must go.
-        let corrections = original.requests.iter().flat_map(|request| request.corrections.borrow().clone());
-        let corrections: Vec<_> =
-            corrections.map(|(name, value)| (name, value.filter(|_| original.alone().is_some()))).collect();
+        let mut corrections = Vec::new();
+        for request in original.requests.iter().filter(|request| !request.corrections.borrow().is_empty()) {
+            let own = request.corrections.borrow().clone().into_iter();
+            corrections.extend(own.map(|(name, value)| (name, value.filter(|_| original.alone().is_some()))));
+        }
         let http_method =
             if original.requests.is_empty() { self.visit.headers().text(":method").unwrap_or("GET") } else { "POST" };
         let mut outgoing =
@@ -57,8 +59,10 @@ impl<'a> Link<'a> {
             outgoing.remove.extend(request.inspected.get().then_some("accept-encoding"));
         }
         if session.is_none_or(|session| session.id.is_none()) {
-            let stale = [header::SESSION].into_iter().chain(session.is_none().then_some(header::LAST_EVENT_ID));
-            outgoing.remove.extend(stale.filter(|name| self.visit.headers().get(name).is_some()));
+            outgoing.remove.extend(self.visit.headers().get(header::SESSION).map(|_| header::SESSION));
+        }
+        if session.is_none() {
+            outgoing.remove.extend(self.visit.headers().get(header::LAST_EVENT_ID).map(|_| header::LAST_EVENT_ID));
         }
         for (name, value) in &corrections {
             match value {

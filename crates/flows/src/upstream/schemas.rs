@@ -58,22 +58,20 @@ impl Schemas {
         request: &Request<'_>,
     ) -> Result<Option<Rc<Cached<Mirrors>>>, Failure> {
         let Some(tool) = request.message.name.as_deref().filter(|_| request.may_mirror()) else { return Ok(None) };
-        let consulted = |list: Rc<Cached<Mirrors>>| {
-            if list.value.has(tool) {
-                request.visit.trail().tool_is_listed();
-            }
-            Ok(Some(list))
+        let compare = |list: &Mirrors| {
+            let mirrors = list.by_tool.get(tool).inspect(|_| request.visit.trail().tool_is_listed());
+            request.compare_params(mirrors.map_or(&[], Vec::as_slice))
         };
         if let Some(list) = self.cached(link, dialect, request, tool)
-            && let Ok(findings) = request.compare_params(list.value.of(tool))
+            && let Ok(findings) = compare(&list.value)
             && findings.mismatches.is_empty()
         {
             request.settle(findings)?;
-            return consulted(list);
+            return Ok(Some(list));
         }
         let list = Box::pin(self.refresh(link, dialect, request)).await?;
-        request.settle(request.compare_params(list.value.of(tool))?)?;
-        consulted(list)
+        request.settle(compare(&list.value)?)?;
+        Ok(Some(list))
     }
 
     /// A list that has not expired and can be trusted about this tool.
