@@ -40,14 +40,16 @@ fn python(peers: &Peers) -> Result<()> {
         command.args(["-m", name]).current_dir(Peers::folder());
         command
     };
-    run(module("ruff").args(["format", "--check", "--no-cache"]))?;
-    run(module("ruff").args(["check", "--no-cache"]))?;
+    let rival = "../../crates/cost/src/fastmcp";
+    run(module("ruff").args(["format", "--check", "--no-cache", "--config=pyproject.toml", ".", rival]))?;
+    run(module("ruff").args(["check", "--no-cache", "--config=pyproject.toml", ".", rival]))?;
 
     // Each folder is checked against the SDK release that runs it.
     let types = |folder: &str, interpreter: &Path| -> Result<()> {
-        let cache = cache_dir()?.join("mypy").join(folder);
+        let cache = cache_dir()?.join("mypy").join(folder.trim_start_matches("../"));
         Ok(run(module("mypy").arg(folder).arg("--cache-dir").arg(cache).arg("--python-executable").arg(interpreter))?)
     };
     types("python-v1", &peers.python_v1)?;
-    types("python-v2", &peers.python_v2)
+    types("python-v2", &peers.python_v2)?;
+    types(rival, &python::fastmcp()?)
 }

@@ -4,6 +4,7 @@
 //! host's work is left out, and so is everything that a real proxy spends on HTTP.
 
 mod charts;
+mod exchange;
 mod measure;
 pub mod message_file;
 mod page;
@@ -12,6 +13,7 @@ mod table;
 
 use toolweir_host_test::{Config, Request, Response};
 
+pub use self::exchange::exchange;
 pub use self::measure::{Plan, measure};
 pub use self::results::{Axis, Latency, Point, Row, Run, Stage};
 

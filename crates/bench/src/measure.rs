@@ -1,22 +1,18 @@
 //! Runs the workloads.
 
 use std::num::NonZeroUsize;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use toolweir_host_test::proxy::{Callback, Event, Properties, Proxy};
-use toolweir_host_test::{Config, Error, Frame, Module, Response};
+use anyhow::{Context, Result};
+use toolweir_host_test::proxy::{Callback, Proxy};
+use toolweir_host_test::{Config, Module};
 
-use crate::{Latency, Row, Run, Stage, Workload};
+use crate::{Latency, Row, Run, Stage, Workload, exchange};
 
 const STAGES: [&str; 3] = ["request", "callouts", "reply"];
 const PERCENTILES: [f64; 14] = [1., 10., 25., 50., 65., 75., 85., 90., 95., 98., 99., 99.5, 99.8, 99.9];
 /// Workloads take turns, so that a machine that slows down slows them alike.
 const ROUNDS: usize = 20;
-/// A filter that answers each callout with another would never finish.
-const MAX_CALLOUTS: usize = 10_000;
-/// How far the virtual clock may move for one request: Envoy's default stream idle timeout.
-const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Plan {
     pub requests: NonZeroUsize,
@@ -100,38 +96,14 @@ impl Subject {
     }
 
     fn exchange(&mut self) -> Result<()> {
-        let Self { proxy, workload, .. } = self;
-        let (id, limit) = (proxy.open(0, Properties::default()), proxy.now() + PATIENCE);
-        workload.request.clone().into_frames().into_iter().for_each(|frame| proxy.client_sends(id, frame));
-        let (mut closed, mut callouts) = (false, 0);
-        self.forwarded = false;
-        while callouts < MAX_CALLOUTS {
-            match proxy.poll() {
-                Some(Event::ToUpstream(_, frame)) if frame.is_last() => {
-                    self.forwarded = true;
-                    workload.reply.clone().into_frames().into_iter().for_each(|frame| proxy.upstream_sends(id, frame));
-                }
-                Some(Event::Callout(callout)) => {
-                    callouts += 1;
-                    let reply = workload.callouts.map_or_else(|| workload.reply.clone(), |it| it(&callout.request));
-                    reply.into_frames().into_iter().for_each(|frame| proxy.callout_receives(callout.id, frame));
-                }
-                Some(Event::ToClient(_, headers @ Frame::Headers(..))) => {
-                    let mut response = Response::default();
-                    response.receive(headers);
-                    self.status = response.status();
-                }
-                Some(Event::Closed(..)) => closed = true,
-                Some(Event::Failed { error, .. }) => return Err(error.into()),
-                Some(_) => {}
-                None if closed => return Ok(()),
-                None => match proxy.next_deadline().filter(|&deadline| deadline <= limit) {
-                    Some(deadline) => proxy.advance_to(deadline),
-                    None => bail!(Error::Hang(proxy.explain(id).unwrap_or_default())),
-                },
-            }
-        }
-        bail!("the filter made {MAX_CALLOUTS} callouts for one request")
+        let Self { proxy, workload, forwarded, .. } = self;
+        *forwarded = false;
+        let response = exchange(proxy, workload.request.clone(), |request, is_callout| {
+            *forwarded |= !is_callout;
+            workload.callouts.filter(|_| is_callout).map_or_else(|| workload.reply.clone(), |answer| answer(request))
+        })?;
+        self.status = response.status();
+        Ok(())
     }
 
     fn row(self) -> Row {

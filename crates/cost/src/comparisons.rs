@@ -1,16 +1,15 @@
 //! What is compared with what, and the target for each.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::load::{Bench, Samples};
 use crate::report::Target::{Cheaper, Within};
 use crate::report::{Report, Row};
-use crate::upstream::Role;
 use crate::variants::Variant::{self, *};
 use crate::variants::{FEW_RULES, LISTED_TOOLS, MANY_RULES, MOST_TOOLS};
 use toolweir_workload::Size::{self, *};
-use toolweir_workload::{Message, TOOL};
+use toolweir_workload::{Backend, Message, Reply, Server, TOOL};
 
 /// In every reply to a call that reached the upstream.
 const ANSWERED: &str = "item number 1000";
@@ -26,7 +25,7 @@ pub async fn all(bench: &mut Bench, report: &mut Report) -> Result<()> {
 
 async fn checking(bench: &mut Bench, report: &mut Report) -> Result<()> {
     report.section("Check a call and forward it", "toolweir", "native mcp");
-    bench.upstream.state().role = Role::McpInJson;
+    bench.upstream.state().backend = Backend::Mcp(Server::default());
     for (size, least) in
         [(SMALL, 2.0), (Fields(20), 2.0), (Fields(100), 2.5), (LargeOfFields, 5.0), (LargeString, 10.0)]
     {
@@ -52,7 +51,7 @@ async fn mapping(bench: &mut Bench, report: &mut Report) -> Result<()> {
     report.section("Check a call, and map it to REST and back", "toolweir", "mcp + bridge");
     let mut against_bridge = Vec::new();
     for (size, least_of_both, least_of_bridge) in targets {
-        bench.upstream.state().role = Role::Rest(size.rest_reply());
+        bench.upstream.state().backend = Backend::Rest(Reply::json(size.rest_reply()));
         // The native bridge takes a body as one argument.
         let (flat, nested) =
             (Message::modern_call(size.payload()), Message::modern_call(json!({ "payload": size.payload() })));
@@ -93,8 +92,8 @@ fn floors(none: &Samples, empty: &Samples) -> String {
 
 async fn bridging(bench: &mut Bench, report: &mut Report) -> Result<()> {
     report.section("A returning caller's call of 5 fields, to a server of the other era", "bridged", "passed through");
-    for (framing, role) in [("JSON", Role::McpInJson), ("SSE", Role::McpInSse)] {
-        bench.upstream.state().role = role;
+    for (framing, events) in [("JSON", None), ("SSE", Some(0))] {
+        bench.upstream.state().backend = Backend::Mcp(Server { events, ..Server::default() });
         let modern = Message::modern_call(SMALL.payload()).signed_in();
         let (passed_legacy, bridged_legacy) =
             (legacy_call(bench, LegacyServer).await?, legacy_call(bench, ModernServer).await?);
@@ -118,12 +117,11 @@ async fn bridging(bench: &mut Bench, report: &mut Report) -> Result<()> {
 
 async fn legacy_call(bench: &mut Bench, variant: Variant) -> Result<Message> {
     let hello = bench.send((variant, &Message::initialize().signed_in())).await?;
-    let session = hello.headers().get("mcp-session-id").context("initialize gave no session")?.to_str()?;
-    Ok(Message::legacy_call(SMALL.payload(), session).signed_in())
+    Ok(Message::legacy_call(SMALL.payload(), &hello.session).signed_in())
 }
 
 async fn access_rules(bench: &mut Bench, report: &mut Report) -> Result<()> {
-    bench.upstream.state().role = Role::Rest(SMALL.rest_reply());
+    bench.upstream.state().backend = Backend::Rest(Reply::json(SMALL.rest_reply()));
     let call = Message::modern_call(SMALL.payload()).signed_in();
     let guarded = |rules, when| Guarded { rules, when };
     let jobs = [NoFilter, EmptyWasm, guarded(FEW_RULES, false), guarded(MANY_RULES, false), guarded(FEW_RULES, true)];
@@ -139,7 +137,7 @@ async fn access_rules(bench: &mut Bench, report: &mut Report) -> Result<()> {
 
 async fn many_tools(bench: &mut Bench, report: &mut Report) -> Result<()> {
     report.section("A mapped call of 5 fields, among many tools", "many tools", "1 tool");
-    bench.upstream.state().role = Role::Rest(SMALL.rest_reply());
+    bench.upstream.state().backend = Backend::Rest(Reply::json(SMALL.rest_reply()));
     let call = Message::modern_call(SMALL.payload());
     let jobs = [NoFilter, Rest(1), Rest(LISTED_TOOLS), Rest(MOST_TOOLS)].map(|variant| (variant, &call));
     let [none, one, some, most] = bench.measure(jobs, ANSWERED).await?;
@@ -149,9 +147,9 @@ async fn many_tools(bench: &mut Bench, report: &mut Report) -> Result<()> {
     }
 
     report.section("tools/list, in total", "toolweir", "native bridge");
-    let list = Message::modern("tools/list", json!({}));
+    let list = Message::list();
     let jobs = [(Rest(LISTED_TOOLS), &list), (NativeList, &list)];
-    let kilobytes = [bench.send(jobs[0]).await?, bench.send(jobs[1]).await?].map(|reply| reply.body().len() / 1000);
+    let kilobytes = [bench.send(jobs[0]).await?, bench.send(jobs[1]).await?].map(|reply| reply.body.len() / 1000);
     let [own, native] = bench.measure(jobs, TOOL).await?;
     report.row(Row {
         label: format!("{LISTED_TOOLS} tools"),

@@ -5,19 +5,13 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
+use toolweir_workload::Message;
+use toolweir_workload::features::Answer;
 
+use crate::client::{CONNECTIONS, Client};
 use crate::envoy::Envoy;
 use crate::upstream::Upstream;
 use crate::variants::Variant;
-use toolweir_workload::Message;
-
-const CONNECTIONS: usize = 16;
-const WAVE_LIMIT: Duration = Duration::from_secs(120);
 
 /// One variant and the request that it gets.
 pub type Job<'a> = (Variant, &'a Message);
@@ -32,6 +26,11 @@ pub struct Samples {
 }
 
 impl Samples {
+    pub fn add(&mut self, spent: Duration, requests: usize) {
+        self.rounds.push(spent.as_secs_f64() * 1e6 / requests as f64);
+        self.requests += requests;
+    }
+
     pub fn total(&self) -> f64 {
         median(self.rounds.clone())
     }
@@ -54,27 +53,17 @@ fn median(mut values: Vec<f64>) -> f64 {
 pub struct Bench {
     pub upstream: Upstream,
     envoy: Envoy,
-    connections: BTreeMap<Variant, Vec<SendRequest<Full<Bytes>>>>,
+    clients: BTreeMap<Variant, Client>,
     rounds: usize,
 }
 
 impl Bench {
     pub async fn connect(mut envoy: Envoy, upstream: Upstream, rounds: NonZeroUsize) -> Result<Self> {
-        let mut connections = BTreeMap::<_, Vec<_>>::new();
-        for (variant, address) in envoy.listeners()? {
-            for _ in 0..CONNECTIONS {
-                let socket = envoy.connect(address).await?;
-                socket.set_nodelay(true)?;
-                let (sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
-                tokio::spawn(connection);
-                connections.entry(variant).or_default().push(sender);
-            }
-        }
-        Ok(Self { upstream, envoy, connections, rounds: rounds.get() })
+        Ok(Self { upstream, clients: envoy.clients().await?, envoy, rounds: rounds.get() })
     }
 
     /// One request, untimed.
-    pub async fn send(&mut self, job: Job<'_>) -> Result<Response<Bytes>> {
+    pub async fn send(&mut self, job: Job<'_>) -> Result<Answer> {
         Ok(self.wave(job, 1).await?.remove(0))
     }
 
@@ -82,7 +71,7 @@ impl Bench {
     pub async fn measure<const N: usize>(&mut self, jobs: [Job<'_>; N], expected: &str) -> Result<[Samples; N]> {
         let mut largest = 0;
         for job in jobs {
-            let reply = self.send(job).await?.into_body();
+            let reply = self.send(job).await?.body;
             let text = String::from_utf8_lossy(&reply);
             ensure!(text.contains(expected) && !text.contains(r#""isError":true"#), "{:?} answered {text:.300}", job.0);
             largest = largest.max(reply.len()).max(job.1.body.len());
@@ -101,40 +90,19 @@ impl Bench {
     async fn sample(&mut self, job: Job<'_>, waves: usize, samples: &mut Samples) -> Result<()> {
         // Brings this variant's code and data back into the CPU's caches.
         self.wave(job, CONNECTIONS).await?;
-        let (start, exchanges) = (self.envoy.cpu_time()?, self.upstream.state().exchanges);
+        let (start, exchanges) = (self.envoy.process.cpu_time()?, self.upstream.state().exchanges);
         for _ in 0..waves {
             self.wave(job, CONNECTIONS).await?;
         }
-        let (spent, requests) = (self.envoy.cpu_time()? - start, waves * CONNECTIONS);
-        samples.rounds.push(spent.as_secs_f64() * 1e6 / requests as f64);
-        samples.requests += requests;
+        samples.add(self.envoy.process.cpu_time()? - start, waves * CONNECTIONS);
         samples.exchanges += self.upstream.state().exchanges - exchanges;
         Ok(())
     }
 
     /// Sends the request on `width` connections at once.
-    async fn wave(&mut self, (variant, message): Job<'_>, width: usize) -> Result<Vec<Response<Bytes>>> {
-        let connections = self.connections.get_mut(&variant).context("no such listener")?;
-        let exchange = async {
-            let mut pending = Vec::new();
-            for connection in &mut connections[..width] {
-                let request = message
-                    .headers
-                    .iter()
-                    .fold(Request::post("/mcp"), |request, (name, value)| request.header(*name, value));
-                connection.ready().await?;
-                pending.push(connection.send_request(request.body(Full::new(message.body.clone()))?));
-            }
-            let mut replies = Vec::new();
-            for response in pending {
-                let (head, body) = response.await?.into_parts();
-                let body = body.collect().await?.to_bytes();
-                ensure!(head.status == 200, "HTTP {}: {:.300}", head.status, String::from_utf8_lossy(&body));
-                replies.push(Response::from_parts(head, body));
-            }
-            Ok(replies)
-        };
-        tokio::time::timeout(WAVE_LIMIT, exchange).await?.with_context(|| format!("{variant:?} failed"))
+    async fn wave(&mut self, (variant, message): Job<'_>, width: usize) -> Result<Vec<Answer>> {
+        let client = self.clients.get_mut(&variant).context("no such listener")?;
+        client.wave(&vec![message; width]).await.with_context(|| format!("{variant:?} failed"))
     }
 }
 

@@ -7,9 +7,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use toolweir_workload::features::{access, identity};
+use toolweir_workload::{self as workload, MODERN, TOOL};
 
 use crate::empty_filter;
-use toolweir_workload::{self as workload, MODERN, TOOL};
 
 pub const LISTED_TOOLS: usize = 1000;
 pub const MOST_TOOLS: usize = 10_000;
@@ -39,6 +40,8 @@ pub enum Variant {
         rules: usize,
         when: bool,
     },
+    /// One of the gateways that features are timed in.
+    Featured(usize),
 }
 
 pub struct Resources {
@@ -46,9 +49,9 @@ pub struct Resources {
     pub clusters: Vec<Value>,
 }
 
-pub fn resources(toolweir: &Path, folder: &Path, upstream: SocketAddr) -> Result<Resources> {
-    let mut resources = Resources { listeners: Vec::new(), clusters: vec![plain_cluster(upstream)] };
-    let builder = Builder { toolweir, folder };
+pub fn resources(builder: Builder<'_>, upstream: SocketAddr) -> Result<Resources> {
+    let folder = builder.folder;
+    let mut resources = references(folder, upstream)?;
     let (url, endpoint) = (format!("http://{upstream}"), format!("http://{upstream}/mcp"));
     builder.add(&mut resources, Variant::ModernServer, "modern", json!({ "mcp": { "modern": endpoint } }))?;
     builder.add(&mut resources, Variant::LegacyServer, "legacy", json!({ "mcp": { "legacy": endpoint } }))?;
@@ -60,13 +63,22 @@ pub fn resources(toolweir: &Path, folder: &Path, upstream: SocketAddr) -> Result
     for (rules, when) in [(FEW_RULES, false), (MANY_RULES, false), (FEW_RULES, true)] {
         let name = format!("guarded{rules}{when}");
         let backends = json!({ &name: { "openapi": "api1.json", "url": url } });
-        let config = json!({ "backends": backends, "identity": identity(), "access": access(rules, when) });
+        let mut config = json!({ "backends": backends, "identity": identity(), "access": access(rules, "put_*") });
+        if when {
+            config["access"][rules - 1]["when"] = "args.id == claims.sub && args.view in ['full', 'short']".into();
+        }
         builder.add_config(&mut resources, Variant::Guarded { rules, when }, &name, config)?;
     }
 
     let listed = builder.run(&["tools", &format!("rest{LISTED_TOOLS}.json"), "--json"])?;
     let listed: Value = serde_json::from_slice(&listed)?;
     let listed = listed["tools"].as_array().context("`toolweir tools` printed no list")?;
+    resources.listeners.push((Variant::NativeList, listener(vec![native_bridge(listed)])));
+    Ok(resources)
+}
+
+/// The chains that toolweir is compared with.
+pub fn references(folder: &Path, upstream: SocketAddr) -> Result<Resources> {
     let called = [json!({ "name": TOOL, "description": "Stores an item.", "inputSchema": { "type": "object" } })];
     fs::write(folder.join("empty.wasm"), empty_filter::module())?;
     let chains = [
@@ -75,44 +87,32 @@ pub fn resources(toolweir: &Path, folder: &Path, upstream: SocketAddr) -> Result
         (Variant::NativeCheck, vec![native_check()]),
         (Variant::NativeBridge, vec![native_bridge(&called)]),
         (Variant::NativeCheckAndBridge, vec![native_check(), native_bridge(&called)]),
-        (Variant::NativeList, vec![native_bridge(listed)]),
     ];
-    resources.listeners.extend(chains.map(|(variant, filters)| (variant, listener(filters))));
-    Ok(resources)
+    let listeners = chains.map(|(variant, filters)| (variant, listener(filters))).into();
+    Ok(Resources { listeners, clusters: vec![plain_cluster(upstream)] })
 }
 
-/// Knows the key that a signed-in workload sends, as the owner of the item that it stores.
-fn identity() -> Value {
-    let sha256 = "26666fe1714979c5db7a41bfa4313d77478d3a636ddb7391fa703b37880d0ef5";
-    json!({ "api_keys": [{ "sha256": sha256, "subject": "item-42", "claims": { "team": "team-0" } }] })
-}
-
-/// Every rule is about the called tool, so none can be passed over by its name. Only the last is for the caller.
-fn access(rules: usize, when: bool) -> Value {
-    let rule =
-        |team| json!({ "allow": ["discover", "call"], "tools": "put_*", "claims": { "team": format!("team-{team}") } });
-    let mut access: Value = (0..rules).rev().map(rule).collect();
-    if when {
-        access[rules - 1]["when"] = "args.id == claims.sub && args.view in ['full', 'short']".into();
-    }
-    access
-}
-
-struct Builder<'a> {
-    toolweir: &'a Path,
-    folder: &'a Path,
+/// Runs the command in a folder.
+#[derive(Clone, Copy)]
+pub struct Builder<'a> {
+    pub toolweir: &'a Path,
+    pub folder: &'a Path,
 }
 
 impl Builder<'_> {
     /// Adds what `toolweir build` generates for one backend, less the access log, which no other variant has.
-    fn add(&self, resources: &mut Resources, variant: Variant, name: &str, backend: Value) -> Result<()> {
+    pub fn add(&self, resources: &mut Resources, variant: Variant, name: &str, backend: Value) -> Result<()> {
         self.add_config(resources, variant, name, json!({ "backends": { name: backend } }))
     }
 
     fn add_config(&self, resources: &mut Resources, variant: Variant, name: &str, content: Value) -> Result<()> {
-        let config = format!("{name}.json");
-        fs::write(self.folder.join(&config), content.to_string())?;
-        self.run(&["build", &config, "--for", "envoy", "--out", name])?;
+        fs::write(self.folder.join(format!("{name}.json")), content.to_string())?;
+        self.add_saved(resources, variant, name)
+    }
+
+    /// Adds the gateway of the config `NAME.json`.
+    pub fn add_saved(&self, resources: &mut Resources, variant: Variant, name: &str) -> Result<()> {
+        self.run(&["build", &format!("{name}.json"), "--for", "envoy", "--out", name])?;
 
         let mut generated: Value =
             serde_saphyr::from_str(&fs::read_to_string(self.folder.join(name).join("envoy.yaml"))?)?;
@@ -123,9 +123,14 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        let output =
-            Command::new(self.toolweir).args(arguments).current_dir(self.folder).stdin(Stdio::null()).output()?;
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(self.toolweir);
+        command.args(arguments).current_dir(self.folder).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        let output = self.command(arguments).output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(output.stdout)
     }

@@ -24,6 +24,14 @@ pub fn environment(name: &str, requirements: &[&str]) -> Result<PathBuf> {
     Ok(folder.join("bin/python"))
 }
 
+/// The release that `toolweir bench --fastmcp` compares with.
+pub const FASTMCP: &str = "4.2.12";
+
+/// An interpreter with FastMCP, and the quickest event loop and HTTP parser that its server can use.
+pub fn fastmcp() -> Result<PathBuf> {
+    environment("fastmcp", &[&format!("fastmcp=={FASTMCP}"), "uvloop==0.24.0", "httptools==0.9.0"])
+}
+
 /// The unpacked source distribution of a package.
 pub fn source(package: &str, version: &str) -> Result<PathBuf> {
     let (requirement, stem) = (format!("{package}=={version}"), format!("{package}-{version}"));

@@ -1,11 +1,18 @@
 //! The tool that is called, its calls and its replies.
 
+mod backend;
+pub mod features;
+
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
+
+pub use self::backend::{Backend, Reply, Server};
 
 pub const MODERN: &str = "2026-07-28";
 pub const LEGACY: &str = "2025-11-25";
 pub const TOOL: &str = "put_item";
+/// Its callers say that they can ask a person.
+const CONFIRMED_TOOL: &str = "erase";
 
 /// How much a call carries.
 #[derive(Clone, Copy)]
@@ -59,20 +66,54 @@ fn fields(count: usize) -> Map<String, Value> {
 pub struct Message {
     pub headers: Vec<(&'static str, String)>,
     pub body: Bytes,
+    byte_by_byte: bool,
 }
 
 impl Message {
     pub fn modern(method: &str, mut params: Value) -> Self {
+        let capabilities = if params["name"] == CONFIRMED_TOOL { json!({ "elicitation": {} }) } else { json!({}) };
         params["_meta"] = json!({
             "io.modelcontextprotocol/protocolVersion": MODERN,
             "io.modelcontextprotocol/clientInfo": { "name": "bench", "version": "1" },
-            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
         });
         Self::request(method, params).with("mcp-protocol-version", MODERN).with("mcp-method", method)
     }
 
     pub fn modern_call(arguments: Value) -> Self {
         Self::modern("tools/call", call_params(arguments)).with("mcp-name", TOOL).with("mcp-param-view", "full")
+    }
+
+    pub fn list() -> Self {
+        Self::modern("tools/list", json!({}))
+    }
+
+    fn call_of(tool: &str, arguments: Value) -> Self {
+        Self::modern("tools/call", json!({ "name": tool, "arguments": arguments })).with("mcp-name", tool)
+    }
+
+    /// A call with this JSON text, as it is written, in the argument that the native bridge takes for a body.
+    fn carrying(json: &str) -> Self {
+        Self::modern_call(json!({ "payload": "?" })).edited(r#""?""#, &format!(r#"{{"data":{json}}}"#))
+    }
+
+    fn with_progress(self) -> Self {
+        let mut message: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        message["params"]["_meta"]["progressToken"] = "job".into();
+        Self { body: message.to_string().into(), ..self }
+    }
+
+    fn edited(self, from: &str, to: &str) -> Self {
+        Self { body: String::from_utf8_lossy(&self.body).replace(from, to).into(), ..self }
+    }
+
+    fn byte_by_byte(self) -> Self {
+        Self { byte_by_byte: true, ..self }
+    }
+
+    /// The body, as it travels.
+    pub fn chunks(&self) -> Vec<Bytes> {
+        if self.byte_by_byte { backend::single_bytes(&self.body).collect() } else { vec![self.body.clone()] }
     }
 
     pub fn initialize() -> Self {
@@ -97,7 +138,7 @@ impl Message {
 
     fn request(method: &str, params: Value) -> Self {
         let body = json!({ "jsonrpc": "2.0", "id": 7, "method": method, "params": params }).to_string().into();
-        Self { headers: Vec::new(), body }
+        Self { headers: Vec::new(), body, byte_by_byte: false }
             .with("host", "localhost")
             .with("content-type", "application/json")
             .with("accept", "application/json, text/event-stream")
@@ -121,6 +162,10 @@ pub fn openapi(tools: usize) -> Value {
     for n in 1..tools {
         paths.insert(format!("/v1/kind{n}/{{id}}"), path_item(&format!("put_kind_{n}"), 16));
     }
+    document(paths.into())
+}
+
+fn document(paths: Value) -> Value {
     json!({ "openapi": "3.1.0", "info": { "title": "Items", "version": "1" }, "paths": paths })
 }
 

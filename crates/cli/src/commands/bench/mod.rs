@@ -21,8 +21,9 @@ Examples:
   toolweir bench --json > before.json && toolweir bench --compare before.json
   toolweir bench filter.wasm --request login.http --reply ok.http
   toolweir bench --envoy
+  toolweir bench --features --only search
 
-Nothing is sent to any backend.";
+Nothing is sent to any backend of yours.";
 
 /// Time the filters on built-in workloads or on your own tools, or time any proxy-wasm module
 #[derive(Debug, clap::Args)]
@@ -80,8 +81,8 @@ fn count(text: &str) -> Result<NonZeroUsize> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.cost.envoy.is_some() {
-        return args.cost.run();
+    if args.cost.is_chosen() {
+        return args.cost.run(args.file.as_deref(), &args.only);
     }
     let saved = |bytes: &[u8]| serde_json::from_slice::<Run>(bytes).context("not a run that --json printed");
     let earlier = args.compare.as_deref().map(|path| read(path, saved)).transpose()?;

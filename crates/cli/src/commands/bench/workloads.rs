@@ -57,7 +57,7 @@ impl Case {
         let payload = self.size.payload();
         // The path's and the query's arguments come on top of the payload.
         let fields = payload.as_object().map_or(0, |fields| fields.len() + 2);
-        let Message { headers, body } = Message::modern_call(payload);
+        let Message { headers, body, .. } = Message::modern_call(payload);
         let point = |axis, at| Point { curve: self.job.to_owned(), axis, at };
         let by_size = || vec![point(Axis::Fields, fields), point(Axis::Bytes, body.len())];
         let points = match self.size {

@@ -1,0 +1,114 @@
+//! The places where a case runs: Envoy's listeners, the embedded host and the harness.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use hyper::body::Bytes;
+use toolweir_host_test::proxy::Proxy;
+use toolweir_host_test::{Request, Response};
+use toolweir_workload::features::{Answer, Gateway};
+use toolweir_workload::{Message, Reply};
+
+use super::Compile;
+use crate::Rig;
+use crate::client::Client;
+use crate::envoy::Envoy;
+use crate::process::Process;
+use crate::upstream::Upstream;
+use crate::variants::{self, Variant};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Host {
+    Envoy(Variant),
+    Embedded,
+    Harness,
+}
+
+pub struct Hosts<'a> {
+    rig: &'a Rig<'a>,
+    compile: Compile<'a>,
+    envoy: Envoy,
+    listeners: BTreeMap<Variant, Client>,
+    /// The gateways' names, by their number in Envoy.
+    names: Vec<&'a str>,
+    others: BTreeMap<usize, Others>,
+    current: usize,
+}
+
+/// One gateway outside Envoy.
+struct Others {
+    embedded: Process,
+    client: Client,
+    harness: Proxy,
+}
+
+impl<'a> Hosts<'a> {
+    pub async fn start(
+        rig: &'a Rig<'a>,
+        compile: Compile<'a>,
+        gateways: impl Iterator<Item = &'a Gateway>,
+    ) -> Result<Self> {
+        let (mut resources, mut names) =
+            (variants::references(rig.builder.folder, rig.upstream.address())?, Vec::new());
+        for gateway in gateways {
+            if !names.contains(&gateway.name.as_str()) {
+                for (name, content) in gateway.files(&rig.upstream.origin()) {
+                    fs::write(rig.builder.folder.join(name), content)?;
+                }
+                rig.builder.add_saved(&mut resources, Variant::Featured(names.len()), &gateway.name)?;
+                names.push(gateway.name.as_str());
+            }
+        }
+        let mut envoy = rig.start_envoy(resources)?;
+        Ok(Self { rig, compile, listeners: envoy.clients().await?, envoy, names, others: BTreeMap::new(), current: 0 })
+    }
+
+    /// Has the embedded host and the harness run this gateway, and gives its listener in Envoy.
+    pub fn switch_to(&mut self, gateway: &Gateway) -> Result<Variant> {
+        self.current = self.names.iter().position(|name| *name == gateway.name).context("no such gateway")?;
+        if !self.others.contains_key(&self.current) {
+            let config = format!("{}.json", gateway.name);
+            let harness = Proxy::new((self.compile)(&self.rig.builder.folder.join(&config))?)?;
+            let (embedded, address) =
+                Process::serve(&mut self.rig.builder.command(&["run", &config, "--host", "embedded"]))?;
+            self.others.insert(self.current, Others { embedded, client: Client::new(address), harness });
+        }
+        Ok(Variant::Featured(self.current))
+    }
+
+    /// Sends the requests at once. The time is the server's CPU time or, in the harness, that spent inside the module.
+    pub async fn wave(&mut self, host: Host, messages: &[&Message]) -> Result<(Vec<Answer>, Duration)> {
+        let others = self.others.get_mut(&self.current).context("no gateway was chosen")?;
+        let (server, client) = match host {
+            Host::Envoy(variant) => {
+                (&self.envoy.process, self.listeners.get_mut(&variant).context("no such listener")?)
+            }
+            Host::Embedded => (&others.embedded, &mut others.client),
+            Host::Harness => {
+                let answers = messages.iter().map(|message| exchange(&mut others.harness, message, &self.rig.upstream));
+                let answers = answers.collect::<Result<_>>()?;
+                return Ok((answers, others.harness.timings().map(|timing| timing.elapsed).sum()));
+            }
+        };
+        let start = server.cpu_time()?;
+        let answers = client.wave(messages).await?;
+        Ok((answers, server.cpu_time()? - start))
+    }
+}
+
+fn exchange(proxy: &mut Proxy, message: &Message, upstream: &Upstream) -> Result<Answer> {
+    let mut request = Request::post("/mcp").with_chunks(message.chunks()).ending_with_last_chunk();
+    request.headers.extend(message.headers.iter().filter(|(name, _)| *name != "host").cloned());
+    let response = toolweir_bench::exchange(proxy, request, |request, _| {
+        let (line, version) = (request.path().to_owned(), request.headers.get_bytes("mcp-protocol-version"));
+        let Reply { status, headers, chunks } = upstream.state().answer(line, version, request.body().into());
+        let mut response = Response::new(status).with_chunks(chunks).ending_with_last_chunk();
+        response.headers.extend(headers);
+        response
+    })?;
+    ensure!(response.status() == 200, "HTTP {}: {:.300}", response.status(), response.text());
+    let session = response.header("mcp-session-id").unwrap_or_default().to_owned();
+    Ok(Answer { session, body: Bytes::from(response.body()) })
+}
