@@ -30,13 +30,15 @@ pub struct Owner {
     pub rest: Option<(usize, &'static ArchivedTool)>,
 }
 
-/// What one caller's lists show.
+/// What one caller is shown.
 #[derive(Clone, Copy, Default)]
 pub struct View<'a> {
     /// With this, lists have only what it accepts, and are private.
     pub visible: Option<&'a dyn Fn(Listed<'_>) -> bool>,
     /// Definitions that come before all others in `tools/list`.
     pub first: &'a [&'a str],
+    /// With this, a server is asked for a resource only if it accepts that.
+    pub readable: Option<&'a dyn Fn(Listed<'_>) -> bool>,
 }
 
 #[derive(Debug, Clone, Copy)]

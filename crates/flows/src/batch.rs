@@ -1,13 +1,20 @@
 //! A 2025-03-26 batch, served as if each message had come alone.
 
-use toolweir_mcp::rpc;
+use toolweir_mcp::{Refusal, method, rpc};
 
 use crate::answer::{Answer, Failure, Outcome};
 use crate::request::{Request, Visit};
-use crate::runtime::Response;
+use crate::runtime::{KEY_HEADER, Response};
 
 /// Runs the messages in order, so that a write is seen by the read after it.
 pub async fn one_by_one(requests: &[Request<'_>], serve: impl AsyncFn(&Request<'_>) -> Outcome) -> Outcome {
+    let second_call = requests.iter().filter(|request| request.message.method == method::TOOLS_CALL).nth(1);
+    if second_call.is_some_and(|call| call.visit.headers().get(KEY_HEADER).is_some()) {
+        // It would make the second call a repeat of the first.
+        return Err(
+            Refusal::Invalid("one Idempotency-Key cannot be for several calls; give each a key in _meta").into()
+        );
+    }
     let mut answers = Vec::new();
     for request in requests {
         let Visit { worker, exchange } = request.visit;

@@ -30,6 +30,11 @@ impl Endpoint {
 
     /// Answers the messages that need no backend. `capabilities` is JSON.
     pub fn serve(&self, request: &Request<'_>, capabilities: &str) -> Outcome {
+        self.serve_as(request, capabilities, own_caching(request))
+    }
+
+    /// [`Endpoint::serve`], with capabilities that may be kept as `caching` says.
+    pub fn serve_as(&self, request: &Request<'_>, capabilities: &str, caching: Caching) -> Outcome {
         let own = Toolset::of(request.visit).and_then(|toolset| toolset.endpoint.as_ref()?.instructions.as_ref());
         let instructions = own.or(request.visit.worker.settings.server.instructions.as_ref());
         let describe = |result: &mut Object<'_>| {
@@ -47,7 +52,7 @@ impl Endpoint {
             }
             (Era::Modern, method::DISCOVER) => self.result(request, |result| {
                 describe(result.array("supportedVersions", [Version::MODERN.as_str()], write_string));
-                cacheable(result, request, own_caching(request));
+                cacheable(result, request, caching);
             }),
             _ => return Err(request.message.unknown_method().into()),
         })
@@ -75,24 +80,38 @@ impl Endpoint {
         let start = request.message.param("cursor").map_or(Ok(0), |cursor| self.position(cursor, count))?;
         let page_size = request.visit.worker.settings.server.page_size;
         let end = page_size.map_or(count, |size| count.min(start.saturating_add(size.get())));
-        Ok(self.result(request, |result| {
+        let cursor = (end < count).then(|| format!("{}-{end}", self.version));
+        Ok(self.page(request, key, cursor, caching, |items| write(items, start..end)))
+    }
+
+    /// [`Endpoint::list`], for one that has cursors of its own.
+    pub fn page(
+        &self,
+        request: &Request<'_>,
+        key: &str,
+        next_cursor: Option<String>,
+        caching: Caching,
+        write: impl FnOnce(&mut String),
+    ) -> Answer {
+        self.result(request, |result| {
             let items = result.key(key);
             items.push('[');
-            write(items, start..end);
+            write(items);
             items.push(']');
-            if end < count {
-                result.string("nextCursor", &format!("{}-{end}", self.version));
-            }
+            next_cursor.iter().for_each(|cursor| _ = result.string("nextCursor", cursor));
             cacheable(result, request, caching);
-        }))
+        })
     }
 
     fn position(&self, cursor: Value<'_>, count: usize) -> Result<usize, Refusal> {
         let position =
             || cursor.as_str()?.strip_prefix(&self.version)?.strip_prefix('-')?.parse().ok().filter(|&at| at < count);
-        position()
-            .ok_or_else(|| Refusal::InvalidParams("the cursor is not one of this list; start again without one".into()))
+        position().ok_or_else(bad_cursor)
     }
+}
+
+pub fn bad_cursor() -> Refusal {
+    Refusal::InvalidParams("the cursor is not one of this list; start again without one".into())
 }
 
 /// The tool that a `tools/call` names, once the call is seen to be well-formed.

@@ -99,8 +99,7 @@ impl Stages {
                 (Some(settings), Backends::Own(federation)) => Search::new(settings, federation).map(Some),
                 _ => Ok(None),
             });
-        let (searches, policy) =
-            (searches.collect::<Result<_, _>>()?, Policy::start(worker, &endpoints, &state.rules)?);
+        let (searches, policy) = (searches.collect::<Result<_, _>>()?, Policy::start(worker, &endpoints)?);
         Toolset::install(worker, endpoints);
         Ok(Self { searches, policy, state, backends })
     }
@@ -112,7 +111,13 @@ impl Stages {
             toolset.is_none_or(|toolset| listed.kind != Kind::Tools || toolset.has_tool(listed.name, listed.backend))
                 && allowed.as_ref().is_none_or(|allowed| allowed(listed))
         };
-        let view = View { visible: (toolset.is_some() || allowed.is_some()).then_some(&visible), first: &[] };
+        let readable =
+            |resource: Listed<'_>| self.policy.as_ref().is_none_or(|policy| policy.may_read(request.visit, resource));
+        let view = View {
+            visible: (toolset.is_some() || allowed.is_some()).then_some(&visible),
+            readable: Some(&readable),
+            first: &[],
+        };
         let search = self.searches.get(toolset.map_or(0, |toolset| toolset.position)).and_then(Option::as_ref);
         match (search, &self.backends) {
             (Some(search), Backends::Own(federation)) => {
@@ -145,7 +150,7 @@ impl Stages {
     /// The stages behind policy.
     async fn allowed(&self, request: &Request<'_>, view: View<'_>) -> Outcome {
         if self.state.concerns(&self.backends, request) {
-            return Box::pin(self.state.serve(&self.backends, request, view)).await;
+            return Box::pin(self.state.serve(&self.backends, self.policy.as_ref(), request, view)).await;
         }
         self.backends.serve(request, view).await
     }

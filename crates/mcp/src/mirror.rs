@@ -1,5 +1,7 @@
 //! Arguments that a tool's schema marks with `x-mcp-header`, which clients repeat as `Mcp-Param-*`.
 
+use std::collections::BTreeSet;
+
 use toolweir_json::Value;
 
 use crate::guard::Body;
@@ -36,6 +38,37 @@ pub fn of_schema(schema: Value<'_>) -> Vec<Mirror> {
         }
     }
     mirrors
+}
+
+/// Whether a tool's `x-mcp-header` annotations are all valid. A client must leave any other tool out of its list.
+pub fn is_valid(tool: Value<'_>) -> bool {
+    tool.get("inputSchema").is_none_or(|schema| is_valid_at(schema, Place::Root, &mut BTreeSet::new()))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Root,
+    /// Reached through `properties` alone.
+    Property,
+    Elsewhere,
+}
+
+fn is_valid_at(schema: Value<'_>, place: Place, names: &mut BTreeSet<String>) -> bool {
+    let is_unfit = |kind: Value<'_>| ["number", "array", "object"].iter().any(|unfit| kind.is_text(unfit));
+    let inner = if place == Place::Elsewhere { place } else { Place::Property };
+    let is_valid_member = |(key, value): (Value<'_>, Value<'_>)| match (&*key.text(), value.as_str()) {
+        ("x-mcp-header", Some(name)) => {
+            let mut kinds = schema.get("type").into_iter().flat_map(|kinds| kinds.items().chain([kinds]));
+            place == Place::Property
+                && is_token(&name)
+                && !kinds.any(is_unfit)
+                && names.insert(name.to_ascii_lowercase())
+        }
+        ("properties", _) => value.members().all(|(_, property)| is_valid_at(property, inner, names)),
+        ("default" | "examples" | "enum" | "const", _) => true,
+        _ => is_valid_at(value, Place::Elsewhere, names),
+    };
+    schema.members().all(is_valid_member) && schema.items().all(|item| is_valid_at(item, Place::Elsewhere, names))
 }
 
 impl Mirror {

@@ -27,6 +27,8 @@ pub struct Parser {
     after_cr: bool,
     started: bool,
     event: Event,
+    last_id: Option<String>,
+    retry_ms: Option<u64>,
 }
 
 impl Parser {
@@ -39,6 +41,16 @@ impl Parser {
     /// The bytes held for an event that is not complete yet.
     pub fn pending(&self) -> usize {
         self.buffer.len() - self.line_start + self.event.data.len()
+    }
+
+    /// The id of the last complete event that had one, with data or not.
+    pub fn last_id(&self) -> Option<&str> {
+        self.last_id.as_deref()
+    }
+
+    /// How long the server asks a client to wait before it reconnects.
+    pub fn retry_ms(&self) -> Option<u64> {
+        self.retry_ms
     }
 
     fn next_line(&mut self) -> Option<std::ops::Range<usize>> {
@@ -76,6 +88,9 @@ impl Iterator for Parser {
                 b"" => {
                     let mut event = std::mem::take(&mut self.event);
                     event.data.pop();
+                    if event.id.is_some() {
+                        self.last_id.clone_from(&event.id);
+                    }
                     if !event.data.is_empty() {
                         return Some(Item::Event(event));
                     }
@@ -87,6 +102,9 @@ impl Iterator for Parser {
                 }
                 b"id" => self.event.id = Some(String::from_utf8_lossy(value).into()).filter(|_| !value.is_empty()),
                 b"event" => self.event.kind = String::from_utf8_lossy(value).into(),
+                b"retry" => {
+                    self.retry_ms = str::from_utf8(value).ok().and_then(|ms| ms.parse().ok()).or(self.retry_ms);
+                }
                 _ => {}
             }
         }

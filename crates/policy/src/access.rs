@@ -1,24 +1,25 @@
-//! Decides what a caller may discover and call.
+//! Decides what a caller may call.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use percent_encoding::percent_decode_str;
 use rustc_hash::FxHashMap;
 use toolweir_json::{Document, Value};
 use toolweir_seal::Digest;
 
 use crate::expr::EvalError;
 use crate::globs::Globs;
-use crate::{Caller, Kind, Rule, Target};
+use crate::{Caller, Kind, Rule, Target, uri};
 
 const MAX_REMEMBERED: usize = 16_384;
 
 pub struct Access {
     rules: Vec<Rule>,
-    /// By [`Kind`].
+    /// By [`Kind`]. A glob's number is that of its group.
     globs: [Globs; 3],
+    /// The positions of the rules that have one glob in common.
+    groups: Vec<Vec<usize>>,
     /// The rules for each pair of claims and target that has come up, so that a call does not pay for the others.
     remembered: RefCell<FxHashMap<Digest, Rc<[usize]>>>,
 }
@@ -40,30 +41,22 @@ pub enum Denial<'a> {
 
 impl Access {
     pub fn new(rules: Vec<Rule>) -> Self {
+        let mut groups = Vec::new();
         let globs = [Kind::Tool, Kind::Prompt, Kind::Resource].map(|kind| {
-            let mut globs = Globs::default();
+            let mut by_glob = FxHashMap::<_, Vec<_>>::default();
             for (position, rule) in rules.iter().enumerate() {
                 let own = rule.globs.iter().filter(|glob| glob.0 == kind).map(|glob| decoded(kind, &glob.1));
-                own.chain(rule.globs.is_empty().then_some("*".into())).for_each(|glob| globs.insert(&glob, position));
+                own.chain(rule.globs.is_empty().then_some("*".into()))
+                    .for_each(|glob| by_glob.entry(glob).or_default().push(position));
+            }
+            let mut globs = Globs::default();
+            for (glob, group) in by_glob {
+                globs.insert(&glob, groups.len());
+                groups.push(group);
             }
             globs
         });
-        Self { rules, globs, remembered: RefCell::default() }
-    }
-
-    /// `claims` are the caller's own, scanned once for a whole list.
-    pub fn may_discover(&self, caller: Option<&Caller>, claims: Option<Value<'_>>, target: Target<'_>) -> bool {
-        let mut allowed = false;
-        for (_, rule) in self.about(target) {
-            let counts = rule.discover && !(rule.denies && rule.when.is_some());
-            if counts && rule.missing_scopes(scopes_of(caller)) == 0 && rule.concerns(claims, target) {
-                if rule.denies {
-                    return false;
-                }
-                allowed = true;
-            }
-        }
-        allowed
+        Self { rules, globs, groups, remembered: RefCell::default() }
     }
 
     /// The rule that allows a call with these arguments.
@@ -73,17 +66,30 @@ impl Access {
         target: Target<'_>,
         arguments: Option<Value<'_>>,
     ) -> Result<&Rule, Denial<'_>> {
-        let mut claims = None;
-        self.decide(caller, target, |rule| {
-            let Some(when) = &rule.when else { return Ok(true) };
-            let claims = claims.get_or_insert_with(|| caller.and_then(Caller::claims));
-            when.holds(arguments, claims.as_ref().map(Document::root))
-        })
+        self.decide(caller, target, conditions(caller, arguments))
     }
 
     /// As [`Access::may_call`], for the sequel to a call whose arguments were allowed and are gone.
     pub fn may_go_on(&self, caller: Option<&Caller>, target: Target<'_>) -> Result<&Rule, Denial<'_>> {
-        self.decide(caller, target, |rule| Ok(rule.when.is_none() || !rule.denies))
+        let mut holds = conditions(caller, None);
+        self.decide(caller, target, |rule| match &rule.when {
+            Some(when) if when.reads_arguments() => Ok(!rule.denies),
+            _ => holds(rule),
+        })
+    }
+
+    /// As [`Access::may_call`], for a call that needs no rule to allow it.
+    pub fn is_not_denied(
+        &self,
+        caller: Option<&Caller>,
+        target: Target<'_>,
+        arguments: Option<Value<'_>>,
+    ) -> Result<(), Denial<'_>> {
+        let mut holds = conditions(caller, arguments);
+        match self.decide(caller, target, |rule| Ok(rule.denies && holds(rule)?)) {
+            Err(denial @ (Denial::Denied(_) | Denial::Failed(..))) => Err(denial),
+            Ok(_) | Err(Denial::NoRule | Denial::Unmet(_) | Denial::Scopes(_)) => Ok(()),
+        }
     }
 
     fn decide(
@@ -94,7 +100,7 @@ impl Access {
     ) -> Result<&Rule, Denial<'_>> {
         let (mut allowing, mut unmet, mut nearest) = (None, None, None::<(usize, &Rule)>);
         for rule in self.for_call(caller, target).iter().filter_map(|&position| self.rules.get(position)) {
-            match rule.missing_scopes(scopes_of(caller)) {
+            match rule.missing_scopes(caller) {
                 0 => match holds(rule).map_err(|error| Denial::Failed(rule, error))? {
                     true if rule.denies => return Err(Denial::Denied(rule)),
                     true => allowing = allowing.or(Some(rule)),
@@ -115,7 +121,8 @@ impl Access {
     /// The positions of the rules that bear on a call, in order.
     fn for_call(&self, caller: Option<&Caller>, target: Target<'_>) -> Rc<[usize]> {
         let who = caller.map(Caller::claims_digest).unwrap_or_default();
-        let key = Digest::of(&[&who.0, &[target.kind as u8], target.name.as_bytes()]);
+        let backend = target.backend.unwrap_or_default();
+        let key = Digest::of(&[&who.0, &[target.kind as u8], target.name.as_bytes(), backend.as_bytes()]);
         let mut remembered = self.remembered.borrow_mut();
         if remembered.len() >= MAX_REMEMBERED {
             remembered.clear();
@@ -123,35 +130,41 @@ impl Access {
         Rc::clone(remembered.entry(key).or_insert_with(|| {
             let claims = caller.and_then(Caller::claims);
             let bears = |rule: &Rule| rule.call && rule.concerns(claims.as_ref().map(Document::root), target);
-            let mut positions: Vec<_> = self.about(target).filter(|rule| bears(rule.1)).map(|rule| rule.0).collect();
+            let about = |name| self.groups_about(Target { name, ..target }).into_iter().flat_map(|at| self.group(at));
+            let path = (target.kind == Kind::Resource).then(|| uri::path_of(target.name));
+            let rules = about(target.name).chain(path.into_iter().flat_map(about).filter(|rule| rule.1.denies));
+            let mut positions: Vec<_> = rules.filter(|rule| bears(rule.1)).map(|rule| rule.0).collect();
             positions.sort_unstable();
             positions.dedup();
             positions.into()
         }))
     }
 
-    /// The rules whose globs match. None does for a URI that a server could resolve to another.
-    fn about(&self, target: Target<'_>) -> impl Iterator<Item = (usize, &Rule)> {
+    /// The groups whose globs match. None does for a URI that a server could resolve to another.
+    pub(crate) fn groups_about(&self, target: Target<'_>) -> Vec<usize> {
         let name = decoded(target.kind, target.name);
-        let globs = self.globs.get(target.kind as usize).filter(|_| target.kind != Kind::Resource || is_plain(&name));
-        let positions: Vec<_> =
-            globs.into_iter().flat_map(|globs| globs.naming(&name).chain(globs.covering(&name))).collect();
-        positions.into_iter().filter_map(|position| Some((position, self.rules.get(position)?)))
+        let globs =
+            self.globs.get(target.kind as usize).filter(|_| target.kind != Kind::Resource || uri::is_tidy(&name));
+        globs.into_iter().flat_map(|globs| globs.naming(&name).chain(globs.covering(&name))).collect()
+    }
+
+    /// A group's rules, with their positions.
+    pub(crate) fn group(&self, group: usize) -> impl Iterator<Item = (usize, &Rule)> {
+        let positions = self.groups.get(group).into_iter().flatten();
+        positions.filter_map(|&position| Some((position, self.rules.get(position)?)))
     }
 }
 
-/// URL parsers resolve dot segments, drop tabs and line breaks, and trim spaces and control characters.
-fn is_plain(uri: &str) -> bool {
-    !uri.split(['/', '\\', '?', '#']).any(|segment| matches!(segment, "." | ".."))
-        && !uri.bytes().any(|byte| byte.is_ascii_control())
-        && uri.trim() == uri
+/// Tells whether a rule's `when` holds. The claims are scanned only if there is one.
+fn conditions(caller: Option<&Caller>, arguments: Option<Value<'_>>) -> impl FnMut(&Rule) -> Result<bool, EvalError> {
+    let mut claims = None;
+    move |rule| {
+        let Some(when) = &rule.when else { return Ok(true) };
+        let claims = claims.get_or_insert_with(|| caller.and_then(Caller::claims));
+        when.holds(arguments, claims.as_ref().map(Document::root))
+    }
 }
 
-fn scopes_of(caller: Option<&Caller>) -> &[String] {
-    caller.map_or(&[], |caller| &caller.scopes)
-}
-
-/// Servers decode a URI, so `secre%74` must meet the rules for `secret`.
 fn decoded(kind: Kind, name: &str) -> Cow<'_, str> {
-    if kind == Kind::Resource { percent_decode_str(name).decode_utf8_lossy() } else { name.into() }
+    if kind == Kind::Resource { uri::decoded(name) } else { name.into() }
 }

@@ -44,6 +44,13 @@ impl Globs {
         side.globs.entry(literal.to_owned()).or_default().push((WildMatch::new(glob), number));
     }
 
+    /// The numbers of all globs that match: those with wildcards from the lowest up, then the name itself.
+    pub fn weakest_first(&self, name: &str) -> impl Iterator<Item = usize> {
+        let mut numbers: Vec<_> = self.covering(name).collect();
+        numbers.sort_unstable();
+        numbers.into_iter().chain(self.naming(name))
+    }
+
     /// The numbers of the globs that are the name itself.
     pub fn naming(&self, name: &str) -> impl DoubleEndedIterator<Item = usize> {
         self.exact.get(name).into_iter().flatten().copied()

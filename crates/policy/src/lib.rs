@@ -13,6 +13,8 @@ mod rate;
 mod rule;
 mod target;
 mod tools;
+mod uri;
+mod viewer;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use target::{Need, needs};
 pub use tools::{ToolPolicies, ToolPolicy};
 pub use toolweir_catalogue::Effect;
+pub use viewer::Viewer;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use toolweir_catalogue::Effect;
 use toolweir_json::Value;
 
-use crate::caller::{claim, one_or_many};
+use crate::caller::{Caller, claim, one_or_many};
 use crate::expr::Expr;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Target<'a> {
     pub kind: Kind,
     /// For a resource, its URI or URI template.
     pub name: &'a str,
-    /// `None` where that cannot be told before the request is sent.
+    /// `None` if no backend could have it.
     pub backend: Option<&'a str>,
     pub effect: Effect,
 }
@@ -51,8 +51,7 @@ pub struct Rule {
 impl Rule {
     /// Whether the conditions hold, less the name, the scopes and `when`.
     pub(crate) fn concerns(&self, claims: Option<Value<'_>>, target: Target<'_>) -> bool {
-        // A backend that is not known may be the one that is denied, and need not be the one that is allowed.
-        let is_backend = |name: &String| target.backend.map_or(self.denies, |backend| backend == name);
+        let is_backend = |name: &String| target.backend == Some(name);
         let is_claimed = |(name, wanted): (&String, &Vec<String>)| {
             let mut values = claims.and_then(|claims| claim(claims, name)).into_iter().flat_map(one_or_many);
             values.any(|value| wanted.iter().any(|wanted| *wanted == value.text()))
@@ -62,7 +61,7 @@ impl Rule {
             && self.claims.iter().all(is_claimed)
     }
 
-    pub(crate) fn missing_scopes(&self, granted: &[String]) -> usize {
-        self.scopes.iter().filter(|scope| !granted.contains(scope)).count()
+    pub(crate) fn missing_scopes(&self, caller: Option<&Caller>) -> usize {
+        self.scopes.iter().filter(|scope| caller.is_none_or(|caller| !caller.scopes.contains(scope))).count()
     }
 }

@@ -42,9 +42,7 @@ impl ToolPolicies {
         if !self.has_claimed {
             return BTreeMap::new();
         }
-        let mut weakest_first: Vec<_> = self.globs.covering(tool).collect();
-        weakest_first.sort_unstable();
-        let entries = weakest_first.into_iter().chain(self.globs.naming(tool)).filter_map(|at| self.entries.get(at));
+        let entries = self.globs.weakest_first(tool).filter_map(|at| self.entries.get(at));
         entries.flat_map(|entry| &entry.claimed).map(|(argument, claim)| (&**argument, &**claim)).collect()
     }
 

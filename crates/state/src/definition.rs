@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use toolweir_catalogue::Effect;
 use toolweir_json::{Kind, Object, Value, object};
 
+use crate::handles::names_an_id;
 use crate::pointer::EVERY;
 use crate::{Handle, Pointer, Rule, Scalar, Spot};
 
@@ -37,6 +38,9 @@ pub fn adapt(definition: Value<'_>, rule: &Rule, handles: &[Handle]) -> Option<S
     // A task ends with the result of another operation, which this schema does not describe.
     let output = with_handles("outputSchema", &rule.seals, |handle| format!("A `{}` handle.", handle.name));
     let output = output.filter(|_| rule.task.is_none());
+    let is_id = |key: &str| names_an_id(key) || rule.opens.iter().chain(&rule.seals).any(|at| at.key() == Some(key));
+    let output =
+        output.map(|schema| if rule.has_handles() { rewritten(&schema, |root| widened(root, &is_id)) } else { schema });
     let said = definition.get("annotations");
     let annotations = rule.effect.map(|effect| with_hints(said, effect)).or(said.map(|said| said.raw().to_owned()));
     Some(object(|out| {
@@ -103,6 +107,33 @@ fn with_token(schema: Value<'_>) -> String {
             });
         });
     })
+}
+
+/// A schema in which a handle may stand under each key that `is_id`, as one does where a result repeats an id.
+fn widened(schema: Value<'_>, is_id: &dyn Fn(&str) -> bool) -> String {
+    let property = |out: &mut Object<'_>, (name, schema): (Value<'_>, Value<'_>)| {
+        let (name, own) = (name.text(), widened(schema, is_id));
+        let names = |kind| schema.get("type").is_some_and(|kinds| names_type(kinds, kind));
+        let is_narrow = ["format", "pattern", "maxLength", "enum"].iter().any(|key| schema.get(key).is_some());
+        if !is_id(&name) || names("object") || names("array") || (names("string") && !is_narrow) {
+            out.raw(&name, &own);
+        } else {
+            out.object(&name, |out| _ = out.array("anyOf", [&*own, r#"{"type":"string"}"#], String::push_str));
+        }
+    };
+    match schema.kind() {
+        Kind::Array => format!("[{}]", schema.items().map(|item| widened(item, is_id)).collect::<Vec<_>>().join(",")),
+        Kind::Object => object(|out| {
+            for (key, value) in schema.members() {
+                match &*key.text() {
+                    key @ "properties" => out.object(key, |out| value.members().for_each(|one| property(out, one))),
+                    key @ ("default" | "examples" | "enum" | "const") => out.raw(key, value.raw()),
+                    key => out.raw(key, &widened(value, is_id)),
+                };
+            }
+        }),
+        Kind::Null | Kind::Bool | Kind::Number | Kind::String => schema.raw().to_owned(),
+    }
 }
 
 type Keywords<'a> = BTreeMap<Cow<'a, str>, Value<'a>>;

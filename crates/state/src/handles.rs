@@ -1,30 +1,21 @@
-//! Swapping handles for ids in a call's arguments, and ids for handles in its response.
+//! Swapping handles for ids in a call's arguments, and ids for handles in what comes back.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use toolweir_json::{Document, Kind, Value, quoted, scan_reply};
+use toolweir_mcp::{meta_key, method, rpc};
 
 use crate::Spot;
 use crate::edits::Edits;
-
-/// Inside data, a shorter id is more likely a count or a code, so it is taken for an id only as part of a URL.
-const DISTINCTIVE_LENGTH: usize = 4;
+use crate::mentions::{DISTINCTIVE_LENGTH, Ids, Setting};
 
 /// The handles of one call.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Substitution {
-    /// By the id's text: the handle of each kind that stands for it.
-    handles: FxHashMap<String, Vec<(usize, String)>>,
-    /// Of the ids, so that finding them in a text costs no more for many than for few.
-    lengths: BTreeSet<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Setting {
-    Prose,
-    Data,
+    ids: Ids,
+    /// Those that the config has ids under.
+    keys: FxHashSet<String>,
 }
 
 impl Substitution {
@@ -35,6 +26,7 @@ impl Substitution {
         spots: &[Spot],
         mut open: impl FnMut(&Spot, &str) -> Result<Vec<u8>, E>,
     ) -> Result<String, E> {
+        self.note_keys(spots);
         let mut edits = Edits::default();
         for spot in spots {
             for given in spot.at.find_suspiciously(arguments) {
@@ -42,7 +34,7 @@ impl Substitution {
                 let id = open(spot, &handle)?;
                 let id = scan_reply(&id, 0).ok();
                 let id = id.as_ref().map(Document::root);
-                id.iter().for_each(|id| self.note(spot.handle, &id.text(), || handle.to_string()));
+                id.iter().for_each(|id| self.ids.note(spot.handle, &id.text(), || handle.to_string()));
                 edits.replace(given.span(), id.map_or("null".into(), |id| spot.scalar.fit(id)));
             }
         }
@@ -57,10 +49,15 @@ impl Substitution {
         spots: &[Spot],
         mut seal: impl FnMut(usize, &str) -> String,
     ) -> String {
-        let structured = response.path(&["result", "structuredContent"]);
-        let blocks = || response.path(&["result", "content"]).into_iter().flat_map(Value::items);
-        let texts = blocks().filter_map(|block| block.get("text").or_else(|| block.path(&["resource", "text"])));
-        let texts: Vec<_> = texts.chain(response.path(&["error", "message"])).map(|text| (text, text.text())).collect();
+        let of_result = |key| response.path(&["result", key]);
+        let structured = of_result("structuredContent");
+        let blocks = of_result("content").into_iter().flat_map(Value::items);
+        let blocks: Vec<_> = blocks.flat_map(|block| [block].into_iter().chain(block.get("resource"))).collect();
+        let questions = of_result("inputRequests").into_iter().flat_map(Value::members);
+        let texts = (blocks.iter().filter_map(|block| block.get("text")))
+            .chain(questions.filter_map(|(_, question)| question.path(&["params", "message"])))
+            .chain(response.path(&["error", "message"]));
+        let texts: Vec<_> = texts.map(|text| (text, text.text())).collect();
         let embedded: Vec<_> = texts.iter().map(|(_, text)| embedded_json(text)).collect();
 
         for data in structured.into_iter().chain(embedded.iter().flatten().map(|(_, document)| document.root())) {
@@ -69,42 +66,61 @@ impl Substitution {
 
         let mut edits = Edits::default();
         structured.into_iter().for_each(|data| self.edit_data(data, spots, &mut edits));
-        let uris = blocks().filter_map(|block| block.get("uri").or_else(|| block.path(&["resource", "uri"])));
-        let asides = [["error", "data"], ["result", "_meta"]].into_iter().filter_map(|path| response.path(&path));
-        uris.chain(asides).for_each(|value| self.edit_strings(value, &mut edits));
+        let labels = ["uri", "name", "title", "description"];
+        let labels = blocks.iter().flat_map(|block| labels.into_iter().filter_map(|key| block.get(key)));
+        let metas = blocks.iter().filter_map(|block| block.get("_meta")).chain(of_result("_meta"));
+        let own = metas.flat_map(Value::members).filter(|(key, _)| !key.text().starts_with(meta_key::PREFIX));
+        for aside in labels.chain(own.map(|(_, value)| value)).chain(response.path(&["error", "data"])) {
+            self.edit_aside(aside, &mut edits);
+        }
         for ((value, text), embedded) in texts.iter().zip(embedded) {
             edits.replace(value.span(), quoted(&self.text(text, embedded, spots)));
         }
         edits.apply(response.source(), response.span())
     }
 
+    /// What the client may hear of a message that comes before the result. While the call has yet to give an id,
+    /// nobody can tell that from any other word, so logs are dropped and progress keeps only its numbers.
+    pub fn conceal_early(&self, message: &str, awaits_ids: bool) -> Option<String> {
+        let document = scan_reply(message.as_bytes(), usize::MAX).ok()?;
+        let (root, params) = (document.root(), document.root().get("params"));
+        match &*root.get("method")?.text() {
+            method::LOG_MESSAGE if awaits_ids => None,
+            method::PROGRESS if awaits_ids => {
+                Some(rpc::request(None, method::PROGRESS, |out| _ = out.copy_except(params, &["message", "_meta"])))
+            }
+            _ => {
+                let mut edits = Edits::default();
+                let said = ["message", "data"].into_iter().filter_map(|key| params?.get(key));
+                said.for_each(|said| self.edit_aside(said, &mut edits));
+                Some(edits.apply(root.source(), root.span()))
+            }
+        }
+    }
+
+    /// A text with handles in place of the ids that it mentions.
+    pub fn conceal_in(&self, text: &str) -> String {
+        self.ids.mentions(text, Setting::Prose).apply(text, 0..text.len())
+    }
+
     /// Makes a handle for each id at `spots` that has none yet.
     pub fn learn(&mut self, data: Value<'_>, spots: &[Spot], mut seal: impl FnMut(usize, &str) -> String) {
+        self.note_keys(spots);
         for (kind, id) in ids(data, spots) {
-            self.note(kind, &id.text(), || seal(kind, id.raw()));
+            self.ids.note(kind, &id.text(), || seal(kind, id.raw()));
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.handles.is_empty()
+        self.ids.is_empty()
     }
 
-    fn note(&mut self, kind: usize, id: &str, handle: impl FnOnce() -> String) {
-        if self.handle(kind, id).is_none() {
-            self.lengths.insert(id.len());
-            self.handles.entry(id.to_owned()).or_default().push((kind, handle()));
-        }
-    }
-
-    fn handle(&self, kind: usize, id: &str) -> Option<&str> {
-        self.handles.get(id)?.iter().find(|(found, _)| *found == kind).map(|(_, handle)| handle.as_str())
+    fn note_keys(&mut self, spots: &[Spot]) {
+        self.keys.extend(spots.iter().filter_map(Spot::key).map(String::from));
     }
 
     fn text(&self, text: &str, embedded: Option<(Range<usize>, Document<'_>)>, spots: &[Spot]) -> String {
-        let prose = |span: Range<usize>| {
-            let part = text.get(span).unwrap_or_default();
-            self.mentions(part, Setting::Prose).apply(part, 0..part.len())
-        };
+        let prose = |span: Range<usize>| self.conceal_in(text.get(span).unwrap_or_default());
         let Some((span, document)) = embedded else { return prose(0..text.len()) };
         let mut edits = Edits::default();
         self.edit_data(document.root(), spots, &mut edits);
@@ -112,57 +128,65 @@ impl Substitution {
         [prose(0..span.start), data, prose(span.end..text.len())].concat()
     }
 
+    /// In data, a value that equals an id may be a count or another thing's id, so its key must speak for it.
     fn edit_data(&self, data: Value<'_>, spots: &[Spot], edits: &mut Edits) {
         for (kind, id) in ids(data, spots) {
-            edits.replace(id.span(), quoted(self.handle(kind, &id.text()).unwrap_or_default()));
+            edits.replace(id.span(), quoted(self.ids.handle(kind, &id.text()).unwrap_or_default()));
         }
-        self.edit_strings(data, edits);
+        for (_, own) in data.members().filter(|(key, _)| key.is_text("id") || self.keys.contains(&*key.text())) {
+            self.edit_whole(own, edits);
+        }
+        self.edit_within(data, edits);
     }
 
-    fn edit_strings(&self, value: Value<'_>, edits: &mut Edits) {
-        if let Some(text) = value.as_str() {
-            let mentions = self.mentions(&text, Setting::Data);
-            if !mentions.is_empty() {
-                edits.replace(value.span(), quoted(&mentions.apply(&text, 0..text.len())));
+    fn edit_within(&self, value: Value<'_>, edits: &mut Edits) {
+        self.edit_string(value, Setting::Data, edits);
+        for (key, member) in value.members() {
+            let is_distinctive = member.kind() == Kind::Number && member.raw().len() >= DISTINCTIVE_LENGTH;
+            if is_distinctive && (names_an_id(&key.text()) || self.keys.contains(&*key.text())) {
+                self.edit_whole(member, edits);
             }
+            self.edit_string(key, Setting::Data, edits);
+            self.edit_within(member, edits);
         }
+        value.items().for_each(|item| self.edit_within(item, edits));
+    }
+
+    /// Beside the data, no schema binds a value and no model computes with it, so all that equals an id goes.
+    fn edit_aside(&self, value: Value<'_>, edits: &mut Edits) {
+        self.edit_whole(value, edits);
+        self.edit_string(value, Setting::Prose, edits);
         let inner = value.members().flat_map(<[_; 2]>::from).chain(value.items());
-        inner.for_each(|inner| self.edit_strings(inner, edits));
+        inner.for_each(|inner| self.edit_aside(inner, edits));
     }
 
-    /// Replaces each id that stands in `text` as a word of its own.
-    fn mentions(&self, text: &str, setting: Setting) -> Edits {
-        let mut edits = Edits::default();
-        for (start, _) in text.char_indices() {
-            let (before, rest) = text.split_at(start);
-            if continues_word(before.chars().rev()) {
-                continue;
-            }
-            let in_url = before.ends_with(['/', '=']);
-            let shortest = if setting == Setting::Data && !in_url { DISTINCTIVE_LENGTH } else { 1 };
-            let found = self.lengths.range(shortest..).rev().find_map(|&length| {
-                let (word, after) =
-                    rest.split_at_checked(length).filter(|(_, after)| !continues_word(after.chars()))?;
-                Some((text.len() - after.len(), &self.handles.get(word)?.first()?.1))
-            });
-            found.into_iter().for_each(|(end, handle)| edits.replace(start..end, handle.clone()));
+    fn edit_whole(&self, value: Value<'_>, edits: &mut Edits) {
+        if let Some(handle) = is_scalar(value).then(|| self.ids.any_handle(&value.text())).flatten() {
+            edits.replace(value.span(), quoted(handle));
         }
-        edits
+    }
+
+    fn edit_string(&self, value: Value<'_>, setting: Setting, edits: &mut Edits) {
+        let Some(text) = value.as_str() else { return };
+        let mentions = self.ids.mentions(&text, setting);
+        if !mentions.is_empty() {
+            edits.replace(value.span(), quoted(&mentions.apply(&text, 0..text.len())));
+        }
     }
 }
 
-/// Whether the characters that lead away from a word make it part of a longer one, or of a number or a time.
-fn continues_word(mut away: impl Iterator<Item = char>) -> bool {
-    match away.next() {
-        Some('.' | ':' | ',') => away.next().is_some_and(|next| next.is_ascii_digit()),
-        Some(next) => next.is_ascii_alphanumeric() || matches!(next, '_' | '-'),
-        None => false,
-    }
+/// Whether services commonly have an id under this key.
+pub(crate) fn names_an_id(key: &str) -> bool {
+    key == "id" || ["Id", "ID", "_id", "-id"].iter().any(|end| key.ends_with(end))
+}
+
+fn is_scalar(value: Value<'_>) -> bool {
+    matches!(value.kind(), Kind::String | Kind::Number)
 }
 
 fn ids<'a>(data: Value<'a>, spots: &[Spot]) -> impl Iterator<Item = (usize, Value<'a>)> {
     let found = spots.iter().flat_map(move |spot| spot.at.find(data).into_iter().map(|id| (spot.handle, id)));
-    found.filter(|(_, id)| matches!(id.kind(), Kind::String | Kind::Number))
+    found.filter(|(_, id)| is_scalar(*id))
 }
 
 /// The JSON that a text is, or holds between a preface and a postscript.

@@ -9,6 +9,7 @@ pub mod definition;
 mod edits;
 pub mod etcd;
 pub mod handles;
+mod mentions;
 mod pointer;
 pub mod prompt;
 mod rules;

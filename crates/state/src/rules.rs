@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use toolweir_catalogue::Effect;
-use wildmatch::WildMatch;
+use toolweir_policy::Globs;
 
+use crate::pointer::EVERY;
 use crate::task::Task;
 use crate::{Pointer, Scalar};
 
@@ -66,6 +67,13 @@ pub struct Spot {
     pub scalar: Scalar,
 }
 
+impl Spot {
+    /// The key that the id stands under.
+    pub(crate) fn key(&self) -> Option<&str> {
+        self.at.0.iter().rfind(|step| *step != EVERY).map(String::as_str)
+    }
+}
+
 impl Rule {
     pub fn needs_confirmation(&self) -> bool {
         self.effect == Some(Effect::Irreversible)
@@ -106,19 +114,23 @@ impl Rule {
 #[derive(Default)]
 pub struct Rules {
     tools: FxHashMap<String, Rule>,
-    mcp_globs: Vec<(WildMatch, Rule)>,
+    /// Each glob's number is a position in `by_glob`.
+    mcp_globs: Globs,
+    by_glob: Vec<Rule>,
     pub handles: Vec<Handle>,
 }
 
 impl Rules {
     pub fn new(Settings { tools, mcp_globs, handles }: Settings) -> Self {
-        let mcp_globs = mcp_globs.into_iter().map(|(glob, rule)| (WildMatch::new(&glob), rule)).collect();
-        Self { tools: tools.into_iter().collect(), mcp_globs, handles }
+        let mut globs = Globs::default();
+        mcp_globs.iter().enumerate().for_each(|(position, (glob, _))| globs.insert(glob, position));
+        let by_glob = mcp_globs.into_iter().map(|(_, rule)| rule).collect();
+        Self { tools: tools.into_iter().collect(), mcp_globs: globs, by_glob, handles }
     }
 
     /// Whether any rule is like this.
     pub fn any(&self, like: impl FnMut(&Rule) -> bool) -> bool {
-        self.tools.values().chain(self.mcp_globs.iter().map(|(_, rule)| rule)).any(like)
+        self.tools.values().chain(&self.by_glob).any(like)
     }
 
     pub fn of_rest_tool(&self, name: &str) -> Option<&Rule> {
@@ -126,7 +138,7 @@ impl Rules {
     }
 
     pub fn of_mcp_tool(&self, name: &str) -> Option<Cow<'_, Rule>> {
-        let globs = self.mcp_globs.iter().filter(|(glob, _)| glob.matches(name)).map(|(_, rule)| rule);
+        let globs = self.mcp_globs.weakest_first(name).filter_map(|position| self.by_glob.get(position));
         let layers = globs.chain(self.tools.get(name)).map(Cow::Borrowed);
         layers.reduce(|weaker, stronger| Cow::Owned(stronger.over(&weaker)))
     }

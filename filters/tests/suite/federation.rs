@@ -6,17 +6,24 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use toolweir_catalogue::Draft;
 use toolweir_host_test as host;
-use toolweir_testkit::{Answer, Client, LEGACY, MODERN, McpServer, Rest, Transport};
+use toolweir_testkit::{Answer, Client, LEGACY, MODERN, McpServer, Rest, Service, Transport};
 
 use crate::proxy::{Proxy, filter, pool};
 use crate::scripted::{error, on, over, result, sent, text};
 
 /// The servers `a` and `b`, with the prefixes `a_` and `b_`.
 fn federation() -> Proxy {
+    with_server_settings(json!({}))
+}
+
+fn with_server_settings(server: Value) -> Proxy {
     let backend = |name: &str| json!({ "name": name, "prefix": format!("{name}_"), "mcp": { "ask": pool(name) } });
     let catalogue = BASE64_STANDARD.encode(Draft::default().encode().unwrap());
     Proxy::start(
-        filter("gateway", &json!({ "backends": [backend("a"), backend("b")], "catalogue": catalogue })),
+        filter(
+            "gateway",
+            &json!({ "backends": [backend("a"), backend("b")], "catalogue": catalogue, "server": server }),
+        ),
         &["a", "b"],
     )
 }
@@ -184,4 +191,56 @@ fn a_batch_reaches_several_servers() {
     let texts: Vec<&Value> =
         answers.as_array().unwrap().iter().map(|answer| &answer["result"]["content"][0]["text"]).collect();
     assert_eq!(texts, ["a_echo", "b_echo"]);
+}
+
+#[test]
+fn a_users_answer_goes_only_to_the_server_that_asked_for_it() {
+    let first = library("a");
+    let asking = over(&McpServer::modern("b"), |request, message| {
+        let asks = json!({ "resultType": "input_required", "requestState": "own:state" });
+        let is_first_round = message["method"] == "resources/read" && message["params"]["requestState"].is_null();
+        Some(if is_first_round { Answer::json(200, &result(message, asks)) } else { library("b").answer(request) })
+    });
+    let proxy = federation().serving("a", first.clone()).serving("b", asking);
+    let state = proxy.modern().ask("resources/read", json!({ "uri": "link:b" })).result()["requestState"].take();
+
+    let retry = json!({ "uri": "link:b", "requestState": state, "inputResponses": { "pin": {} } });
+    let read = proxy.modern().ask("resources/read", retry).result();
+
+    assert_eq!((&read["from"], &read["params"]["requestState"]), (&json!("b"), &json!("own:state")));
+    assert_eq!(sent(&first.seen(), "resources/read").len(), 1);
+}
+
+#[test]
+fn while_a_server_is_down_no_resource_is_said_not_to_exist_and_no_discovery_is_kept() {
+    let proxy = federation().serving("a", Rest::always(Answer::empty(503))).serving("b", library("b"));
+
+    assert!(proxy.modern().ask("resources/read", json!({ "uri": "link:a" })).error_message().contains("Backend 'a'"));
+    assert_eq!(proxy.modern().ask("server/discover", json!({})).result()["ttlMs"], 0);
+}
+
+#[test]
+fn a_lone_servers_challenge_reaches_the_client() {
+    let backend = json!({ "name": "a", "prefix": "a_", "credentials": "caller", "mcp": { "ask": pool("a") } });
+    let catalogue = BASE64_STANDARD.encode(Draft::default().encode().unwrap());
+    let proxy = Proxy::start(filter("gateway", &json!({ "backends": [backend], "catalogue": catalogue })), &["a"]);
+    let proxy = proxy.serving("a", Rest::always(Answer::empty(401).with_header("www-authenticate", "Bearer")));
+
+    for method in ["server/discover", "tools/list"] {
+        let reply = proxy.modern().ask(method, json!({}));
+        assert_eq!((reply.status, reply.header("www-authenticate")), (401, Some("Bearer")), "{method}");
+    }
+}
+
+#[test]
+fn no_entry_is_skipped_or_repeated_across_pages_even_if_a_server_fails_between_them() {
+    let proxy = with_server_settings(json!({ "page_size": 2 })).serving("a", library("a")).serving("b", library("b"));
+    let page = |proxy: &Proxy, method, cursor: &Value| proxy.modern().ask(method, json!({ "cursor": cursor })).result();
+    let [resources, tools] = ["resources/list", "tools/list"].map(|method| page(&proxy, method, &Value::Null));
+    assert_eq!(page(&proxy, "resources/list", &resources["nextCursor"])["resources"], json!([{ "uri": "doc://b" }]));
+
+    let proxy = proxy.serving("a", Rest::always(Answer::empty(503)));
+    proxy.advance_seconds(3600);
+
+    assert_eq!(page(&proxy, "tools/list", &tools["nextCursor"])["tools"][0]["name"], "b_echo");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolweir_testkit::{Client, McpServer, Part, Rest, meta_key};
@@ -147,8 +148,70 @@ fn a_client_that_leaves_has_its_call_cancelled_and_its_session_closed() {
 
 #[test]
 fn a_stream_that_ends_without_an_answer_says_that_the_outcome_is_unknown() {
-    let server = on("tools/call", &McpServer::legacy("s"), |_| stream([Part::Data(b"id: 1\ndata:\n\n".into())]));
+    let server = on("tools/call", &McpServer::legacy("s"), |_| stream([Part::Data(b": hello\n\n".into())]));
     assert!(Proxy::router(server).modern().call("t", json!({})).error_message().contains("outcome is unknown"));
+}
+
+#[test]
+fn a_server_that_closes_its_stream_to_be_polled_is_polled_when_it_says_and_the_call_runs_once() {
+    let (inner, call) = (McpServer::legacy("s"), Mutex::new(Value::Null));
+    let server = over(&inner, move |request, message| match request.header("last-event-id") {
+        None if message["method"] == "tools/call" => {
+            *call.lock().unwrap() = message.clone();
+            Some(stream([Part::Data(b"id: 1\nretry: 7000\ndata:\n\n".into())]))
+        }
+        None => None,
+        Some("1") => Some(stream([Part::Data(b"id: 2\ndata:\n\n".into())])),
+        Some(_) => Some(stream([event(&result(&call.lock().unwrap(), text("done"))), silence()])),
+    });
+    let proxy = Proxy::router(server.clone());
+
+    let mut answer = Value::Null;
+    for kind in ["input_required", "input_required", "complete"] {
+        answer =
+            proxy.modern().ask("tools/call", json!({ "name": "t", "requestState": answer["requestState"] })).result();
+        assert_eq!(answer["resultType"], kind);
+    }
+
+    assert!(answer["content"][0]["text"] == "done" && proxy.host().now() >= Duration::from_secs(8));
+    assert_eq!((sent(&server.seen(), "tools/call").len(), inner.open_sessions()), (1, 0));
+}
+
+#[test]
+fn a_client_that_wants_progress_gets_it_as_it_comes_on_a_renewed_session_too() {
+    let server = McpServer::legacy("s");
+    let proxy = Proxy::router(server.clone());
+    let (client, mut slow) = (caller(&proxy, "a"), json!({ "name": "slow", "_meta": { "progressToken": 1 } }));
+    whoami(&client);
+    server.forget_sessions();
+
+    slow["requestState"] = client.ask("tools/call", slow.clone()).result()["requestState"].take();
+
+    assert_eq!(client.ask("tools/call", slow).messages().len(), 2);
+    assert!(
+        proxy.host().callouts().iter().all(|callout| !callout.request.body().windows(4).any(|name| name == b"slow"))
+    );
+}
+
+#[test]
+fn a_call_on_a_renewed_session_that_waits_for_a_pong_ends_in_an_error_and_is_cancelled() {
+    let inner = McpServer::legacy("s");
+    let server = over(&inner, {
+        let inner = inner.clone();
+        move |_, message| {
+            let ping = json!({ "jsonrpc": "2.0", "id": "p", "method": "ping" });
+            (message["params"]["name"] == "pings" && inner.open_sessions() > 0)
+                .then(|| stream([event(&ping), silence()]))
+        }
+    });
+    let proxy = Proxy::router(server.clone());
+    whoami(&caller(&proxy, "a"));
+    inner.forget_sessions();
+
+    let message = caller(&proxy, "a").call("pings", json!({})).error_message();
+
+    assert!(message.contains("did not answer in time") && message.contains("outcome is unknown"), "{message}");
+    assert_eq!(sent(&server.seen(), "notifications/cancelled").len(), 1);
 }
 
 /// A server whose tool asks for a name, after some progress if the client wants that.

@@ -139,3 +139,25 @@ fn a_tool_that_fails_with_the_code_of_a_mismatch_runs_once() {
     assert_eq!(Proxy::router(server.clone()).legacy().call("echo", json!({ "text": "x" })).refusal(), (200, -32603));
     assert_eq!(sent(&server.seen(), "tools/call").len(), 1);
 }
+
+#[test]
+fn a_call_that_has_had_a_round_is_not_begun_again_when_the_server_refuses_the_next() {
+    let server = on("tools/call", &McpServer::modern("s"), |message| match message["params"].get("requestState") {
+        Some(_) => Answer::empty(404),
+        None => Answer::json(200, &result(message, json!({ "resultType": "input_required", "requestState": "s" }))),
+    });
+    assert!(Proxy::router(server).legacy().call("t", json!({})).error_message().contains("outcome is unknown"));
+}
+
+#[test]
+fn a_tool_with_an_invalid_header_annotation_is_left_out() {
+    let mirrored = |kind: &str, name: &str| json!({ "type": kind, "x-mcp-header": name });
+    let tools = [
+        tool("good", "", json!({ "a": { "properties": { "b": mirrored("integer", "B") } }, "x-mcp-header": {} })),
+        tool("number", "", json!({ "a": mirrored("number", "A") })),
+        tool("no_token", "", json!({ "a": mirrored("string", "A B") })),
+        tool("twice", "", json!({ "a": mirrored("string", "A"), "b": mirrored("string", "a") })),
+        tool("in_a_list", "", json!({ "a": { "items": mirrored("string", "A") } })),
+    ];
+    assert_eq!(answering("tools/list", json!({ "tools": tools })).legacy().tool_names(), ["good"]);
+}

@@ -1,14 +1,15 @@
-//! A call on a legacy server that waits for the client's answer, sealed into `requestState`.
+//! A call on a legacy server that goes on in the client's next request, sealed into `requestState`.
 //!
 //! The token opens only for the same caller, backend, method, name and arguments.
 
 use toolweir_json::{Value, object, scan_reply};
 use toolweir_mcp::translate::for_modern_client::input_required;
 use toolweir_mcp::{Refusal, rpc};
-use toolweir_seal::{Binding, Digest, Purpose};
+use toolweir_seal::{Binding, Purpose};
 
 use crate::answer::Answer;
 use crate::request::Request;
+use crate::token;
 use crate::upstream::{Link, Session};
 use crate::worker::Sealer;
 
@@ -22,7 +23,7 @@ pub enum Retry {
     Resume(Box<Suspended>),
 }
 
-/// Ids, `server_info` and `question` are JSON.
+/// `server_info` and `call_id` are JSON.
 pub struct Suspended {
     pub session: Session,
     pub server_info: String,
@@ -30,8 +31,14 @@ pub struct Suspended {
     pub closes: bool,
     pub call_id: String,
     pub event_id: String,
-    pub question_id: String,
-    pub question: String,
+    pub awaits: Awaited,
+}
+
+pub enum Awaited {
+    /// The client's answer to a request of the server's. Both fields are JSON.
+    Answer { question_id: String, question: String },
+    /// The time at which a server that closed its stream wants to be polled.
+    Time { due_ms: u64 },
 }
 
 /// What the request's `requestState` says, if it has one.
@@ -56,22 +63,25 @@ pub fn ask_for_retry(sealer: &Sealer, link: &Link<'_>, request: &Request<'_>) ->
 }
 
 impl Suspended {
-    /// Puts the server's question to the client.
+    /// Has the client send its request again, with the answer to the server's question if there is one.
     pub fn ask(self, sealer: &Sealer, link: &Link<'_>, request: &Request<'_>) -> Answer {
         let payload = object(|out| {
             self.session.write(out);
             out.raw("server", &self.server_info).raw("closes", if self.closes { "true" } else { "false" });
             out.raw("call", &self.call_id).string("event", &self.event_id);
-            out.raw("questionId", &self.question_id).raw("question", &self.question);
+            match &self.awaits {
+                Awaited::Answer { question_id, question } => {
+                    out.raw("questionId", question_id).raw("question", question)
+                }
+                Awaited::Time { due_ms } => out.raw("due", &due_ms.to_string()),
+            };
         });
         let state = sealer.seal(link.visit.worker, binding(link, request), LIFETIME_MS, payload.as_bytes());
-        Answer::ok(input_required(request.id(), &[(QUESTION_KEY.into(), self.question)], Some(&state)))
-    }
-
-    /// The client's answer as the response that the server waits for.
-    pub fn answer(&self, request: &Request<'_>) -> Option<String> {
-        let answer = request.message.param("inputResponses")?.get(QUESTION_KEY).filter(|answer| answer.is_object())?;
-        Some(rpc::result(&self.question_id, |result| _ = result.copy_except(Some(answer), &[])))
+        let questions = match self.awaits {
+            Awaited::Answer { question, .. } => vec![(QUESTION_KEY.into(), question)],
+            Awaited::Time { .. } => Vec::new(),
+        };
+        Answer::ok(input_required(request.id(), &questions, Some(&state)))
     }
 
     fn read(object: Value<'_>) -> Option<Self> {
@@ -82,14 +92,20 @@ impl Suspended {
             closes: object.get("closes")?.as_bool()?,
             call_id: raw("call")?,
             event_id: object.get("event")?.text().into_owned(),
-            question_id: raw("questionId")?,
-            question: raw("question")?,
+            awaits: match raw("due") {
+                Some(due_ms) => Awaited::Time { due_ms: due_ms.parse().ok()? },
+                None => Awaited::Answer { question_id: raw("questionId")?, question: raw("question")? },
+            },
         })
     }
 }
 
+/// The client's answer as the response that the server waits for.
+pub fn answer(request: &Request<'_>, question_id: &str) -> Option<String> {
+    let answer = request.message.param("inputResponses")?.get(QUESTION_KEY).filter(|answer| answer.is_object())?;
+    Some(rpc::result(question_id, |result| _ = result.copy_except(Some(answer), &[])))
+}
+
 fn binding(link: &Link<'_>, request: &Request<'_>) -> Binding {
-    let owner =
-        Digest::of(&[&link.visit.caller().unwrap_or_default().0, link.name.as_bytes(), &request.action_digest().0]);
-    Binding { purpose: Purpose::SuspendedCall, owner }
+    token::binding(link.visit, Purpose::SuspendedCall, &[link.name.as_bytes(), &request.action_digest().0])
 }

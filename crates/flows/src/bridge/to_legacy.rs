@@ -6,13 +6,18 @@ use toolweir_mcp::sse::Event;
 use toolweir_mcp::translate::{self, Error, for_legacy_client, for_modern_client, for_server};
 use toolweir_mcp::{Era, Refusal, header, header_value, method, shown};
 
-use super::suspended::{self, Retry, Suspended};
+use super::suspended::{self, Awaited, Retry, Suspended};
+use super::{after_a_round, listens};
 use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::front::count_downgrade;
 use crate::request::Request;
 use crate::runtime::{Outgoing, Response, SendError, field};
-use crate::upstream::{Dialect, Lease, Link, McpServer, each_message, is_lost_session, scan_event};
+use crate::upstream::{Dialect, Events, Lease, Link, McpServer, each_message, is_lost_session, scan_event};
 use crate::worker::Sealer;
+
+/// How long to wait before polling a server that closed its stream: if it does not say, and at most.
+const POLL_MS: u64 = 1_000;
+const MAX_POLL_MS: u64 = 30_000;
 
 pub async fn serve(server: &McpServer, sealer: &Sealer, link: &Link<'_>, request: &Request<'_>) -> Outcome {
     let message = &request.message;
@@ -74,11 +79,16 @@ impl Call<'_> {
             if !renew {
                 return outcome;
             }
-            // A second request is a callout, which would not see a question until the server gave up on it.
-            if first_try && !link.visit.exchange.can_stream() && request.may_be_asked() {
+            // A second request is a callout, which shows nothing until it is over. The client's next one streams.
+            if first_try && !link.visit.exchange.can_stream() && self.can_go_on_later() && listens(request) {
                 return Ok(suspended::ask_for_retry(self.sealer, link, request));
             }
         }
+    }
+
+    /// Whether `input_required` can have the client send this request again.
+    fn can_go_on_later(&self) -> bool {
+        self.request.era() == Era::Modern && method::may_need_input(&self.request.message.method)
     }
 
     async fn send(&self, lease: &mut Lease) -> Outcome {
@@ -95,36 +105,47 @@ impl Call<'_> {
         let mut headers = session.headers();
         headers.push(field(header::METHOD, &*request.message.method));
         headers.extend(name.iter().map(|name| field(header::NAME, &**name)));
-        self.follow(lease, &id, &link.written("POST", headers, body.as_bytes())).await
+        self.follow(lease, &id, None, &link.written("POST", headers, body.as_bytes())).await
     }
 
-    /// Gives the server the client's answer, and takes up the call's stream where it was left.
+    /// Gives the server what it waits for, and takes up the call's stream where it was left.
     async fn resume(&self, suspended: Suspended) -> Outcome {
-        let link = self.link;
-        let Some(answer) = suspended.answer(self.request) else {
-            return Ok(suspended.ask(self.sealer, link, self.request));
+        let Self { link, request, .. } = *self;
+        let told = match &suspended.awaits {
+            Awaited::Answer { question_id, .. } => match suspended::answer(request, question_id) {
+                Some(answer) => link.tell(&suspended.session, &answer).await,
+                None => return Ok(suspended.ask(self.sealer, link, request)),
+            },
+            Awaited::Time { due_ms } => {
+                link.visit.worker.io.sleep(due_ms.saturating_sub(link.visit.worker.now_ms())).await;
+                Ok(())
+            }
         };
         let Suspended { session, server_info, closes, call_id, event_id, .. } = suspended;
         let mut lease = Lease::resumed(session.clone(), server_info, closes);
-        link.tell(&session, &answer).await.map_err(|fault| link.sent(fault))?;
         let mut headers = session.headers();
         headers.push(field(header::LAST_EVENT_ID, &event_id));
-        let outcome = self.follow(&mut lease, &call_id, &link.written("GET", headers, b"")).await;
+        let outcome = match told {
+            Ok(()) => self.follow(&mut lease, &call_id, Some(&event_id), &link.written("GET", headers, b"")).await,
+            Err(fault) => Err(link.sent(fault)),
+        };
         lease.release(link);
-        // The call began in an earlier request, so no failure now is harmless.
-        outcome.map_err(|failure| match failure {
-            Failure::Backend(failure) => link.sent(Fault::Other(failure.fault.to_string())),
-            other => other,
-        })
+        outcome.map_err(|failure| after_a_round(link, failure))
     }
 
-    /// Sends a request and reads the reply until the call with `id` ends or asks the client something.
-    async fn follow(&self, lease: &mut Lease, id: &str, outgoing: &Outgoing<'_>) -> Outcome {
+    /// Sends a request and reads the reply until the call with `id` ends or is suspended. `since` is the event after
+    /// which the reply begins.
+    async fn follow(&self, lease: &mut Lease, id: &str, since: Option<&str>, outgoing: &Outgoing<'_>) -> Outcome {
         let link = self.link;
         let read = async {
             let mut events = link.read(link.visit.exchange.send(outgoing).await?).await?;
             loop {
-                let event = events.next().await?;
+                let event = match events.next().await {
+                    Err(Fault::Send(SendError::BrokeOff)) if self.can_go_on_later() => {
+                        return self.poll_later(lease, id, since, &events).map(Ok);
+                    }
+                    event => event?,
+                };
                 let document = scan_event(&event, translate::depth(&self.request.message.method))?;
                 for message in each_message(document.root()) {
                     if let Some(outcome) = self.on_message(lease, id, &event, message) {
@@ -147,10 +168,44 @@ impl Call<'_> {
             Err(fault) => fault,
         };
         // To a legacy server, a closed stream is not a cancellation.
-        if matches!(fault, Fault::Send(SendError::ClientGone)) {
-            Box::pin(link.cancel(&lease.session, id, "The client left")).await;
+        match fault {
+            Fault::Send(SendError::ClientGone) => {
+                let cancelled = cancellation(id, "The client left");
+                // The session may be closed next, and the notification must be there first.
+                _ = Box::pin(link.tell(&lease.session, &cancelled)).await;
+            }
+            Fault::Send(SendError::TimedOut) => link.tell_and_forget(&lease.session, &cancellation(id, "Timed out")),
+            _ => {}
         }
         Err(link.sent(fault))
+    }
+
+    /// Rule: MCP 2025-11-25, Transports. A server that has given an event id may close its stream and be polled, after
+    /// the time in `retry`. Only a request of the client's can stream, so the client is made to do the polling.
+    #[cold]
+    fn poll_later(
+        &self,
+        lease: &mut Lease,
+        id: &str,
+        since: Option<&str>,
+        events: &Events<'_>,
+    ) -> Result<Answer, Fault> {
+        let stream = events.stream().ok_or(SendError::BrokeOff)?;
+        let event_id = stream.last_id().or(since).filter(|id| header_value::is_plain(id)).ok_or(SendError::BrokeOff)?;
+        let due_ms = self.link.visit.worker.now_ms() + stream.retry_ms().unwrap_or(POLL_MS).min(MAX_POLL_MS);
+        Ok(self.suspend(lease, id, event_id, Awaited::Time { due_ms }))
+    }
+
+    fn suspend(&self, lease: &mut Lease, id: &str, event_id: &str, awaits: Awaited) -> Answer {
+        let suspended = Suspended {
+            session: lease.session.clone(),
+            server_info: lease.server_info.clone(),
+            closes: std::mem::take(&mut lease.closes),
+            call_id: id.to_owned(),
+            event_id: event_id.to_owned(),
+            awaits,
+        };
+        suspended.ask(self.sealer, self.link, self.request)
     }
 
     /// Handles one message of the server's, and gives the outcome if it ends this request.
@@ -213,7 +268,7 @@ impl Call<'_> {
             refuse("The client does not support this request");
             return None;
         }
-        let Some(event_id) = event.id.clone().filter(|id| header_value::is_plain(id)) else {
+        let Some(event_id) = event.id.as_deref().filter(|id| header_value::is_plain(id)) else {
             refuse("The gateway cannot carry this request, because the server's events have no ids");
             let why = format!(
                 "asked the client for {}, which reaches a 2026-07-28 client only if the server is resumable (has an event store)",
@@ -221,15 +276,11 @@ impl Call<'_> {
             );
             return Some(Err(link.sent(Fault::Other(why))));
         };
-        let suspended = Suspended {
-            session: lease.session.clone(),
-            server_info: lease.server_info.clone(),
-            closes: std::mem::take(&mut lease.closes),
-            call_id: id.to_owned(),
-            event_id,
-            question_id: question_id.raw().to_owned(),
-            question: for_modern_client::input_request(method, params),
-        };
-        Some(Ok(suspended.ask(self.sealer, link, request)))
+        let (question_id, question) = (question_id.raw().to_owned(), for_modern_client::input_request(method, params));
+        Some(Ok(self.suspend(lease, id, event_id, Awaited::Answer { question_id, question })))
     }
+}
+
+fn cancellation(id: &str, reason: &str) -> String {
+    rpc::request(None, method::CANCELLED, |params| _ = params.raw("requestId", id).string("reason", reason))
 }

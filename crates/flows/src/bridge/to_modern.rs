@@ -1,74 +1,22 @@
 //! A request written anew for a modern server: a legacy client's, or one that the gateway has changed.
 
-use toolweir_json::{Object, Value, scan_reply};
-use toolweir_mcp::rpc::{self, code};
-use toolweir_mcp::translate::for_server::{self, Client};
-use toolweir_mcp::translate::{self, Error, brief_info, for_legacy_client};
-use toolweir_mcp::{Era, Refusal, Version, header, header_value, method};
+use std::rc::Rc;
 
+use toolweir_json::{Value, scan_reply};
+use toolweir_mcp::rpc::{self, code};
+use toolweir_mcp::translate::{self, Error, for_legacy_client, for_server};
+use toolweir_mcp::{Era, Version, header, header_value, method};
+use toolweir_settings::names::AFFINITY_HEADER;
+
+use super::after_a_round;
 use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::request::Request;
 use crate::runtime::{Response, field};
 use crate::upstream::{Cached, Dialect, Link, McpServer, Mirrors, scan_event};
-use std::rc::Rc;
-use toolweir_settings::names::AFFINITY_HEADER;
 
 /// How often a server may answer "ask me again" before the call is given up.
 const MAX_ROUNDS: u64 = 10;
 const ROUND_PAUSE_MS: u64 = 50;
-/// Capabilities travel in a header, of which some clients return only 4,000 bytes.
-const MAX_CAPABILITIES: usize = 1500;
-
-/// What a legacy client said of itself in `initialize`. Both texts are JSON.
-pub struct LegacyClient {
-    pub version: Version,
-    capabilities: String,
-    info: String,
-}
-
-impl LegacyClient {
-    /// Reads an `initialize` request.
-    pub fn greeted(request: &Request<'_>) -> Result<Self, Refusal> {
-        let capabilities = for_server::capabilities_of_legacy_client(request.message.param("capabilities"));
-        Ok(Self {
-            version: request.negotiate()?,
-            capabilities: if capabilities.len() > MAX_CAPABILITIES { "{}".into() } else { capabilities },
-            info: brief_info(request.message.param("clientInfo")),
-        })
-    }
-
-    /// A request of this client's, with what it said in `initialize` filled in.
-    pub fn request<'a>(&'a self, request: &Request<'a>) -> Request<'a> {
-        let version =
-            if request.visit.headers().get(header::VERSION).is_none() { self.version } else { request.version };
-        Request { version, client: self.as_modern(), ..request.clone() }
-    }
-
-    pub fn write(&self, out: &mut Object<'_>) {
-        out.string("version", self.version.as_str()).raw("capabilities", &self.capabilities).raw("client", &self.info);
-    }
-
-    pub fn read(object: Value<'_>) -> Option<Self> {
-        Some(Self {
-            version: Version::parse(object.get("version")?.text().as_bytes())?,
-            capabilities: object.get("capabilities")?.raw().to_owned(),
-            info: object.get("client")?.raw().to_owned(),
-        })
-    }
-
-    fn as_modern(&self) -> Client<'_> {
-        Client { capabilities: &self.capabilities, info: Some(&self.info) }
-    }
-}
-
-pub async fn initialize(link: &Link<'_>, request: &Request<'_>) -> Result<(LegacyClient, Response), Failure> {
-    let client = LegacyClient::greeted(request)?;
-    let discovered = link.ask(Dialect::Modern(client.as_modern()), method::DISCOVER, &|_| {}).await;
-    let discovered = discovered.map_err(|fault| link.unsent(fault))?;
-    let document = scan_reply(discovered.as_bytes(), 3).map_err(|_| link.unsent(Fault::NotMcp))?;
-    let answer = for_legacy_client::initialize(request.id(), client.version, document.root());
-    Ok((client, Response::json(200, answer)))
-}
 
 /// Serves any message but `initialize`. With an `affinity`, the request goes to the replica that it names.
 pub async fn serve(server: &McpServer, link: &Link<'_>, request: &Request<'_>, affinity: Option<&str>) -> Outcome {
@@ -88,7 +36,8 @@ pub async fn serve(server: &McpServer, link: &Link<'_>, request: &Request<'_>, a
     let (mut params, mut refreshed) = (call.param_headers(known).await?, false);
     let mut state = None;
     for round in 0..MAX_ROUNDS {
-        match call.attempt(&params, state.as_deref()).await? {
+        let step = call.attempt(&params, state.as_deref()).await;
+        match step.map_err(|failure| if state.is_some() { after_a_round(link, failure) } else { failure })? {
             Step::Done(status, message) => return Ok(Answer::Ready(Response::json(status, message))),
             Step::WrongHeaders(message) if !std::mem::replace(&mut refreshed, true) => {
                 if std::mem::replace(&mut params, call.param_headers(None).await?) == params {

@@ -1,29 +1,33 @@
 //! One endpoint over any mix of REST services and MCP servers of either era.
 
+mod fetch;
 mod kind;
+mod lists;
 mod member;
-mod merge;
+mod pages;
 mod relay;
 mod resources;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use toolweir_json::{Value, object, scan};
 use toolweir_mcp::{Era, Refusal, header, method, shown};
 use toolweir_state::Rules;
 
 pub use self::kind::Kind;
 pub use self::member::{Entry, List, Member};
-pub use self::relay::{TASK_LIFETIME_MS, TASKS, require_tasks, takes_tasks, with_task_id};
 use crate::answer::{Answer, Failure, Outcome};
 use crate::backends::{Owner, View};
-use crate::bridge::to_modern::LegacyClient;
+use crate::bridge::legacy_client::LegacyClient;
 use crate::endpoint::called_tool;
 use crate::request::{Request, Visit};
 use crate::rest::{Rest, check_params};
 use crate::router::ClientSession;
-use crate::runtime::join_all;
 use crate::service::{Service, StartError};
+use crate::tailor::Tailor;
+use crate::tasks::TASKS;
 use crate::toolset::Toolset;
 use crate::worker::{Sealer, Worker};
 
@@ -33,6 +37,9 @@ pub struct Federation {
     rules: Rc<Rules>,
     /// The MCP servers, in the config's order.
     members: Vec<Member>,
+    /// Positions in `members`.
+    by_prefix: FxHashMap<String, usize>,
+    prefix_lengths: BTreeSet<usize>,
     /// There is one if there is a member.
     sealer: Option<Sealer>,
 }
@@ -43,7 +50,9 @@ impl Federation {
         let members: Vec<_> =
             servers.map(|(position, backend)| Member::new(worker, position, backend)).collect::<Result<_, _>>()?;
         let sealer = (!members.is_empty()).then(|| Sealer::new(worker)).transpose()?;
-        Ok(Self { rest: Rest::start(worker, catalogue)?, rules, members, sealer })
+        let by_prefix = members.iter().map(|member| member.prefix.clone()).zip(0..).collect();
+        let prefix_lengths = members.iter().map(|member| member.prefix.len()).collect();
+        Ok(Self { rest: Rest::start(worker, catalogue)?, rules, members, by_prefix, prefix_lengths, sealer })
     }
 
     pub fn owner(&self, tool: &str) -> Option<Owner> {
@@ -55,23 +64,39 @@ impl Federation {
 
     /// The server with the longest prefix that a tool's or prompt's name starts with.
     pub fn member_named(&self, name: &str) -> Option<&Member> {
-        self.members.iter().filter(|member| name.starts_with(&member.prefix)).max_by_key(|member| member.prefix.len())
+        let position = self.prefix_lengths.iter().rev().find_map(|&length| self.by_prefix.get(name.get(..length)?));
+        self.members.get(*position?)
     }
 
     /// The servers that a request may reach.
     fn members_for<'a>(&'a self, visit: Visit<'_>) -> Vec<&'a Member> {
-        self.members.iter().filter(|member| Toolset::reaches(visit, member.position)).collect()
+        self.members.iter().filter(|member| is_reachable(visit, member)).collect()
     }
 
     fn reachable_member(&self, visit: Visit<'_>, name: &str) -> Option<&Member> {
-        self.member_named(name).filter(|member| Toolset::reaches(visit, member.position))
+        self.member_named(name).filter(|member| is_reachable(visit, member))
     }
 
     /// This caller's tools on the servers that answer.
     pub async fn tool_lists(&self, request: &Request<'_>) -> Result<Vec<(&Member, Rc<List>)>, Failure> {
         let client = self.legacy_client(request)?;
         let greeted = client.as_ref().map(|client| client.request(request));
-        Ok(self.lists(greeted.as_ref().unwrap_or(request), Kind::Tools).await.0)
+        let members = self.members_for(request.visit);
+        Ok(self.lists(&members, greeted.as_ref().unwrap_or(request), Kind::Tools).await?.lists)
+    }
+
+    /// See [`Backends::definition`](crate::backends::Backends::definition).
+    pub async fn definition(&self, request: &Request<'_>, kind: Kind, name: &str) -> Result<Option<String>, Failure> {
+        let client = self.legacy_client(request)?;
+        let greeted = client.as_ref().map(|client| client.request(request));
+        let request = greeted.as_ref().unwrap_or(request);
+        let find = |list: &List| list.find(name).map(|entry| entry.modern.clone());
+        if !kind.takes_prefix() {
+            let lists = self.lists(&self.members_for(request.visit), request, kind).await?.lists;
+            return Ok(lists.iter().find_map(|(_, list)| find(list)));
+        }
+        let Some(member) = self.reachable_member(request.visit, name) else { return Ok(None) };
+        Ok(find(&member.list(self, request, kind, &|list| find(list).is_some()).await?.value))
     }
 
     /// What a legacy client said of itself when its session began.
@@ -120,8 +145,8 @@ impl Federation {
             method::PROMPTS_GET if has_more => {
                 self.relay_named(request, name).await?.ok_or_else(|| unknown_prompt(name).into())
             }
-            method::RESOURCES_READ if has_more => self.read_resource(request).await,
-            "completion/complete" if has_more => self.complete(request).await,
+            method::RESOURCES_READ if has_more => self.read_resource(request, view).await,
+            "completion/complete" if has_more => self.complete(request, view).await,
             "tasks/get" | "tasks/update" | "tasks/cancel" if has_members && request.era() == Era::Modern => {
                 self.relay_task(request).await
             }
@@ -140,13 +165,13 @@ impl Federation {
         self.relay(member, &own).await.map(Some)
     }
 
-    async fn complete(&self, request: &Request<'_>) -> Outcome {
+    async fn complete(&self, request: &Request<'_>, view: View<'_>) -> Outcome {
         let reference = request.message.param("ref");
         let text = |key| reference.and_then(|reference| reference.get(key)).and_then(Value::as_str);
         if text("type").is_none_or(|kind| kind != "ref/prompt") {
             let uri =
                 text("uri").ok_or_else(|| Refusal::InvalidParams("ref must name a prompt or a resource".into()))?;
-            return self.relay_by_uri(request, &uri).await;
+            return self.relay_by_uri(request, &uri, view).await;
         }
         let name = text("name").unwrap_or_default();
         let member = self.reachable_member(request.visit, &name).ok_or_else(|| unknown_prompt(&name))?;
@@ -162,22 +187,19 @@ impl Federation {
 
     /// Answers `initialize` or `server/discover` with what the servers that answer can do between them.
     async fn greet(&self, request: &Request<'_>) -> Outcome {
-        let members = self.members_for(request.visit);
-        let offers = join_all(members.iter().map(|member| member.list(self, request, Kind::Capabilities))).await;
-        let offered = |name: &str| {
-            offers.iter().flatten().any(|offer| offer.value.entries.iter().any(|entry| entry.name == name))
-        };
+        let offers = self.lists(&self.members_for(request.visit), request, Kind::Capabilities).await?;
+        let offered = |name: &str| offers.lists.iter().any(|(_, offer)| offer.find(name).is_some());
         let capabilities = object(|out| {
             out.raw("tools", "{}");
             ["prompts", "resources", "completions"]
                 .into_iter()
                 .filter(|name| offered(name) && !Toolset::has_only_tools(request.visit))
                 .for_each(|name| _ = out.raw(name, "{}"));
-            if offered(relay::TASKS) && request.era() == Era::Modern {
-                out.object("extensions", |out| _ = out.raw(relay::TASKS, "{}"));
+            if offered(TASKS) && request.era() == Era::Modern {
+                out.object("extensions", |out| _ = out.raw(TASKS, "{}"));
             }
         });
-        match (self.rest.endpoint.serve(request, &capabilities)?, &self.sealer) {
+        match (self.rest.endpoint.serve_as(request, &capabilities, offers.caching)?, &self.sealer) {
             (Answer::Ready(response), Some(sealer)) if request.era() == Era::Legacy => {
                 let session = ClientSession::Bridged(LegacyClient::greeted(request)?);
                 Ok(Answer::Ready(response.with(header::SESSION, session.seal(request.visit, sealer))))
@@ -185,6 +207,11 @@ impl Federation {
             (answer, _) => Ok(answer),
         }
     }
+}
+
+/// Whether the endpoint has the server, and the server has the caller's tenant.
+fn is_reachable(visit: Visit<'_>, member: &Member) -> bool {
+    Toolset::reaches(visit, member.position) && Tailor::serves(visit, &member.server.name)
 }
 
 pub fn unknown_prompt(name: &str) -> Refusal {

@@ -1,8 +1,10 @@
-//! The idempotency key of a call, as the client gave it.
+//! The idempotency key of a call: as the client gave it, and scoped to its caller and tool.
 
 use toolweir_json::Value;
 use toolweir_mcp::{Refusal, method};
+use toolweir_seal::Digest;
 
+use crate::endpoint::called_tool;
 use crate::request::Request;
 use crate::runtime::KEY_HEADER;
 
@@ -35,6 +37,29 @@ impl Key {
             return Err(invalid("be 1 to 255 bytes long"));
         }
         Ok(Some(Self { text: text.to_vec(), in_meta: meta.is_some() }))
+    }
+}
+
+/// A key with the gateway, the caller and the tool that it is for.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    pub caller: Digest,
+    whole: Digest,
+}
+
+impl Scope {
+    pub fn new(request: &Request<'_>, caller: Digest, key: &Key) -> Result<Self, Refusal> {
+        let (gateway, tool) = (&request.visit.worker.settings.server.name, called_tool(request)?);
+        Ok(Self { caller, whole: Digest::of(&[gateway.as_bytes(), &caller.0, tool.as_bytes(), &key.text]) })
+    }
+
+    pub fn digest(self, purpose: &[u8], part: &[u8]) -> Digest {
+        Digest::of(&[purpose, &self.whole.0, part])
+    }
+
+    /// The backend's key for one round of the call. Many services take only a UUID.
+    pub fn for_backend(self, round: Digest) -> String {
+        uuid::Builder::from_random_bytes(self.digest(b"derived", &round.0).0).into_uuid().to_string()
     }
 }
 

@@ -1,11 +1,6 @@
 //! Idempotency keys: a call runs at most once for each caller, tool and key, and a repeat gets its result.
-//!
-//! The key is claimed in the ledger before the call is sent, and given up only if the call surely did not run. So
-//! whatever fails in between, a repeat is told that the outcome is unknown, and is never sent.
-//!
-//! A call that asks for input has two entries: one for its first round, and one that all later rounds share. A later
-//! round gives that up if the server asks again, so whatever state and answers a client sends, only one round ends it.
 
+mod guarded;
 mod key;
 mod record;
 mod small;
@@ -13,26 +8,17 @@ mod small;
 use std::borrow::Cow;
 
 use toolweir_catalogue::ArchivedTool;
-use toolweir_json::{scan, scan_reply};
 use toolweir_mcp::{Era, Refusal};
-use toolweir_seal::{Binding, Digest, Purpose};
+use toolweir_seal::Digest;
 
+use self::guarded::Guarded;
 pub use self::key::Key;
-use self::key::META_KEY;
-use self::record::Stage;
+use self::key::{META_KEY, Scope};
 pub use self::small::{Keyed, Tools};
-use crate::answer::{Answer, Outcome, may_have_run};
-use crate::endpoint::called_tool;
-use crate::ledger::{Claim, Entry, Ledger, LedgerError};
+use crate::answer::Outcome;
+use crate::bridge::listens;
+use crate::ledger::Ledger;
 use crate::request::Request;
-use crate::trail::Ending;
-use crate::worker::Sealer;
-
-const LIFETIME_MS: u64 = 24 * 3_600_000;
-/// For how long a repeat is told that a call of an MCP server is running, unless it is known to have ended.
-const MCP_PATIENCE_MS: u64 = 300_000;
-/// For what a call waits for besides its service, such as a token.
-const SLACK_MS: u64 = 15_000;
 
 /// A `tools/call` that may carry a key.
 #[derive(Clone, Copy)]
@@ -60,12 +46,19 @@ impl<'a> Call<'a> {
         let Some(key) = Key::of(request)? else { return run(request).await };
         let lack = match (ledger, request.visit.caller()) {
             (Some(ledger), Some(caller)) => {
-                let guarded = |is_later| Guarded::new(self, ledger, caller, &key, is_later);
+                let scope = Scope::new(request, caller, &key)?;
                 let is_later = self.resumes.is_some() || !self.questions().is_empty();
-                if is_later && let Some(answer) = Box::pin(guarded(false)?.bar_later_round()).await {
+                if is_later
+                    && let Some(answer) = Box::pin(Guarded::new(self, ledger, scope, false).bar_later_round()).await
+                {
                     return Ok(answer);
                 }
-                return guarded(is_later)?.run(key.in_meta, run).await;
+                return Guarded::new(self, ledger, scope, is_later).run(key.in_meta, run).await;
+            }
+            // The backend sees one credential for all, and would give one caller another's result for the same key.
+            (None, Some(caller)) if !key.in_meta && request.visit.identity().is_some() => {
+                let derived = Scope::new(request, caller, &key)?.for_backend(self.round());
+                return request.visit.exchange.tracked(Some(derived), Box::pin(run(request))).await.0;
             }
             // The backend may know what to do with the header, but nothing would honour the other.
             _ if !key.in_meta => return run(request).await,
@@ -89,134 +82,6 @@ impl<'a> Call<'a> {
 
     /// Whether the client needs to hear from the backend before the result, which a callout cannot carry.
     fn must_stream(self) -> bool {
-        let meta = self.request.message.meta;
-        let listens = meta.progress_token.is_some() || meta.log_level.is_some();
-        self.rest.is_none() && (self.request.era() == Era::Legacy || listens || self.request.may_be_asked())
-    }
-}
-
-struct Guarded<'a, L> {
-    call: Call<'a>,
-    ledger: &'a L,
-    caller: Digest,
-    id: Digest,
-    /// Whether the entry is that of the rounds after the first.
-    is_later: bool,
-    /// The backend's key, which differs from round to round.
-    derived: Digest,
-    action: String,
-    /// For records that stay in this process. Only someone who has the client's key can make it.
-    own_sealer: Sealer,
-}
-
-impl<'a, L: Ledger> Guarded<'a, L> {
-    fn new(call: Call<'a>, ledger: &'a L, caller: Digest, key: &Key, is_later: bool) -> Result<Self, Refusal> {
-        let (gateway, tool) = (&call.request.visit.worker.settings.server.name, called_tool(call.request)?);
-        let scope = |purpose: &[u8], part: &[u8]| {
-            Digest::of(&[purpose, gateway.as_bytes(), &caller.0, tool.as_bytes(), &key.text, part])
-        };
-        let (id, own_sealer) = (scope(b"entry", &[is_later.into()]), Sealer::derived(scope(b"secret", b"")));
-        let (derived, action) = (scope(b"derived", &call.round().0), call.request.action_digest().hex());
-        Ok(Self { call, ledger, caller, id, is_later, derived, action, own_sealer })
-    }
-
-    /// What a later round gets, unless this first round had the same arguments and asked for input.
-    async fn bar_later_round(&self) -> Option<Answer> {
-        let (request, worker) = (self.call.request, self.call.request.visit.worker);
-        // A claim is the only way to read a ledger.
-        let record = self.sealed(Stage::Running { until_ms: worker.now_ms() + SLACK_MS });
-        let entry = Entry { id: self.id, caller: self.caller, lifetime_ms: LIFETIME_MS, record: &record };
-        match self.ledger.claim(worker, entry).await {
-            Ok(Claim::Won) => {
-                self.ledger.release(worker, entry).await.unwrap_or_else(|error| _ = error.report(worker));
-                Some(request.tool_error(Ending::BadArguments, record::NO_FIRST_ROUND))
-            }
-            Ok(Claim::Taken(sealed)) => {
-                let first = self.sealer().open(worker, self.binding(), &sealed).unwrap_or_default();
-                let awaits = scan_reply(&first, 1).is_ok_and(|first| record::awaits_input(&self.action, first.root()));
-                (!awaits).then(|| self.answer_repeat(&sealed))
-            }
-            Err(error) => Some(request.tool_error(Ending::BackendFailure, &error.report(worker))),
-        }
-    }
-
-    async fn run(&self, in_meta: bool, run: impl AsyncFn(&Request<'_>) -> Outcome) -> Outcome {
-        let Self { call: Call { request, rest, .. }, ledger, .. } = *self;
-        let (worker, exchange) = (request.visit.worker, request.visit.exchange);
-        // Many services take only a UUID.
-        let derived = uuid::Builder::from_random_bytes(self.derived.0).into_uuid().to_string();
-        request.visit.trail().note("key", &derived);
-        let rewritten = in_meta.then(|| {
-            request.rewritten(&["_meta"], |params| {
-                params.object("_meta", |meta| {
-                    meta.copy_except(request.message.meta.object, &[META_KEY]).string(META_KEY, &derived);
-                });
-            })
-        });
-        let document = rewritten.as_ref().map(|text| scan(text.as_bytes())).transpose().map_err(Refusal::from)?;
-        let amended = document.as_ref().map(|document| request.amended(document)).transpose()?;
-        let outgoing = amended.as_ref().unwrap_or(request);
-        outgoing.inspected.set(true);
-
-        let patience_ms = rest.map_or(MCP_PATIENCE_MS, |tool| tool.timeout_ms.to_native().into()) + SLACK_MS;
-        let record = self.sealed(Stage::Running { until_ms: worker.now_ms() + patience_ms });
-        let entry = Entry { id: self.id, caller: self.caller, lifetime_ms: LIFETIME_MS, record: &record };
-        match ledger.claim(worker, entry).await {
-            Ok(Claim::Won) => {}
-            Ok(Claim::Taken(record)) => return Ok(self.answer_repeat(&record)),
-            Err(error) => return Ok(request.tool_error(Ending::BackendFailure, &error.report(worker))),
-        }
-        if !self.call.must_stream() {
-            // A callout goes on when the client gives up waiting, so its next try finds the result.
-            exchange.use_callouts_only();
-        }
-        let (outcome, delivery) = exchange.tracked(Some(derived), Box::pin(run(outgoing))).await;
-        let noted = match &outcome {
-            // With 401 and 429 a service says that it did nothing, and asks for the call again.
-            _ if !may_have_run(&outcome, &delivery) || matches!(delivery.status, Some(401 | 429)) => {
-                ledger.release(worker, entry).await
-            }
-            Ok(Answer::Ready(response)) if self.is_later && record::asks_for_input(response) => {
-                ledger.release(worker, entry).await
-            }
-            Ok(Answer::Ready(response)) => {
-                match ledger.update(worker, entry, &self.sealed(Stage::Ran(Some(response)))).await {
-                    Err(LedgerError::NoRoom(_)) => ledger.update(worker, entry, &self.sealed(Stage::Ran(None))).await,
-                    noted => noted,
-                }
-            }
-            Ok(Answer::Passed) | Err(_) => ledger.update(worker, entry, &self.sealed(Stage::Unknown)).await,
-        };
-        // The client still gets what is known. The entry stays as it was claimed, which no repeat gets past.
-        noted.err().iter().for_each(|error| _ = error.report(worker));
-        outcome
-    }
-
-    fn answer_repeat(&self, sealed: &[u8]) -> Answer {
-        let request = self.call.request;
-        let (answer, outcome) = if sealed.is_empty() {
-            (request.tool_error(Ending::Repeated, record::RUNNING), "running")
-        } else {
-            let record = self.sealer().open(request.visit.worker, self.binding(), sealed).unwrap_or_default();
-            let document = scan_reply(&record, 4).ok();
-            record::answer_repeat(request, &self.action, document.as_ref().map(|document| document.root()))
-        };
-        request.visit.trail().end(Ending::Repeated);
-        request.visit.worker.count("repeated_keys", &[("outcome", outcome)]);
-        answer
-    }
-
-    fn sealed(&self, stage: Stage<'_>) -> Vec<u8> {
-        let (worker, record) = (self.call.request.visit.worker, record::write(&self.action, stage));
-        // The ledger ends the entry; the seal only has to last as long.
-        self.sealer().seal(worker, self.binding(), 2 * LIFETIME_MS, record.as_bytes()).into_bytes()
-    }
-
-    fn sealer(&self) -> &Sealer {
-        self.ledger.sealer().unwrap_or(&self.own_sealer)
-    }
-
-    fn binding(&self) -> Binding {
-        Binding { purpose: Purpose::Record, owner: self.id }
+        self.rest.is_none() && (self.request.era() == Era::Legacy || listens(self.request))
     }
 }

@@ -5,9 +5,9 @@ use toolweir_mcp::translate::for_legacy_client;
 use toolweir_mcp::{Era, method, rpc};
 
 use crate::answer::Answer;
-use crate::federation::takes_tasks;
 use crate::request::Request;
 use crate::runtime::Response;
+use crate::tasks::takes_tasks;
 use crate::trail::Ending;
 
 const MAX_RESULT: usize = 64 << 10;

@@ -8,7 +8,7 @@ use toolweir_settings::Pool;
 use toolweir_state::etcd::{self, Created, Request};
 
 use super::{Claim, Entry, Ledger, LedgerError};
-use crate::runtime::{Target, field};
+use crate::runtime::{SendError, Target, field};
 use crate::service::StartError;
 use crate::worker::{Sealer, Worker};
 
@@ -18,6 +18,8 @@ const TIMEOUT_MS: u32 = 5_000;
 const LEASE_SHARED_MS: u64 = 60_000;
 /// A change that is lost leaves a finished call's outcome unknown, so it waits out an election.
 const PAUSES_MS: [u64; 2] = [250, 1_500];
+/// The URL may lead to several members, of which one may be down or have no leader.
+const MEMBERS_TRIED: usize = 3;
 
 pub struct Etcd {
     pool: Pool,
@@ -98,7 +100,6 @@ impl Etcd {
         etcd::created(&self.post(worker, &request).await?).ok_or_else(not_etcd)
     }
 
-    /// For a request that does no more when it is repeated.
     async fn insist(&self, worker: &Worker, request: &Request) -> Result<(), LedgerError> {
         let mut pauses = PAUSES_MS.into_iter();
         loop {
@@ -109,11 +110,20 @@ impl Etcd {
         }
     }
 
+    /// No request does more when it is repeated.
     async fn post(&self, worker: &Worker, request: &Request) -> Result<Vec<u8>, LedgerError> {
         let Pool { cluster, authority, timeout_ms, .. } = &self.pool;
         let target = Target { route: None, cluster, authority, timeout_ms: timeout_ms.unwrap_or(TIMEOUT_MS) };
         let path = self.path(request);
-        let cause = match worker.io.call(target, &self.headers(&path), request.body.as_bytes()).await {
+        let call = async || worker.io.call(target, &self.headers(&path), request.body.as_bytes()).await;
+        let mut reply = call().await;
+        for _ in 1..MEMBERS_TRIED {
+            match reply {
+                Ok((503, ..)) | Err(SendError::Unreachable | SendError::BrokeOff) => reply = call().await,
+                _ => break,
+            }
+        }
+        let cause = match reply {
             Ok((200, _, body)) => return Ok(body),
             Ok((status, _, body)) => {
                 format!("answered HTTP {status}: {}", shown(&etcd::complaint(&body).unwrap_or_default()))
@@ -132,12 +142,14 @@ impl Etcd {
         [self.pool.path.trim_end_matches('/'), request.path].concat()
     }
 
-    fn headers<'a>(&'a self, path: &'a str) -> [Field<'a>; 4] {
+    fn headers<'a>(&'a self, path: &'a str) -> [Field<'a>; 5] {
         [
             field(":method", "POST"),
             field(":path", path),
             field(":authority", &self.pool.authority),
             field("content-type", "application/json"),
+            // A member that is cut off from its leader then refuses at once, where it would wait.
+            field("grpc-metadata-hasleader", "true"),
         ]
     }
 }

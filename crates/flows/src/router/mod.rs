@@ -106,7 +106,7 @@ impl Router {
                     && request.era() == Era::Legacy
                     && request.message.is_request() =>
             {
-                let (client, response) = bridge::to_modern::initialize(link, request).await?;
+                let (client, response) = bridge::legacy_client::initialize(link, request).await?;
                 Ok(Answer::Ready(
                     response.with(header::SESSION, ClientSession::Bridged(client).seal(link.visit, &self.sealer)),
                 ))

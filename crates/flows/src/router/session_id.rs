@@ -4,7 +4,7 @@ use toolweir_json::{object, scan_reply};
 use toolweir_mcp::{Refusal, header};
 use toolweir_seal::{Binding, Purpose};
 
-use crate::bridge::to_modern::LegacyClient;
+use crate::bridge::legacy_client::LegacyClient;
 use crate::request::Visit;
 use crate::upstream::Session;
 use crate::worker::Sealer;

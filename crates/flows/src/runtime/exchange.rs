@@ -35,11 +35,15 @@ pub struct Exchange {
     pub(super) can_forward: Cell<bool>,
     /// Whether the client may be sent events before its answer.
     pub(super) can_notify: Cell<bool>,
+    /// What the client hears in place of each of those events, if anything.
+    pub censor: OnceCell<Censor>,
     /// There is one while a stage is tracking what is sent.
     pub(super) delivery: RefCell<Option<Box<Delivery>>>,
     /// The forwarded request's reply is being read as it comes.
     pub(super) following: Cell<bool>,
 }
+
+type Censor = Box<dyn Fn(&str) -> Option<String>>;
 
 /// What every backend gets in place of one of the client's headers.
 pub(super) type Amendment = (Cow<'static, str>, Option<String>);
@@ -64,6 +68,7 @@ impl Exchange {
             amendments: RefCell::default(),
             can_forward: true.into(),
             can_notify: true.into(),
+            censor: OnceCell::new(),
             delivery: RefCell::default(),
             following: false.into(),
         }
@@ -250,7 +255,8 @@ impl Exchange {
 
     /// Sends the client a notification ahead of its answer, which makes the response an event stream.
     pub fn notify(&self, message: &str) {
-        if self.can_notify.get() {
+        let censored = || self.censor.get().map_or(Some(Cow::from(message)), |censor| censor(message).map(Cow::from));
+        if let Some(message) = self.can_notify.get().then(censored).flatten() {
             sse::write_event(&mut self.stream.outbox.borrow_mut(), message.as_bytes());
         }
     }

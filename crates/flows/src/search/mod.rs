@@ -55,8 +55,11 @@ impl Search {
             method::TOOLS_LIST => {
                 let first: Vec<&str> = own_tools::added(self.hides).iter().map(|(_, definition)| *definition).collect();
                 let pinned = |tool: Listed<'_>| self.pins(tool.name) && findable(tool);
-                next(request, View { visible: if self.hides { Some(&pinned) } else { view.visible }, first: &first })
-                    .await
+                next(
+                    request,
+                    View { visible: if self.hides { Some(&pinned) } else { view.visible }, first: &first, ..view },
+                )
+                .await
             }
             method::TOOLS_CALL if request.message.is_request() => match called_tool(request)? {
                 SEARCH => Box::pin(self.search(tools)).await,

@@ -11,13 +11,13 @@ use toolweir_state::definition::TOKEN_ARGUMENT;
 use super::Stage;
 use super::confirm::Confirmation;
 use super::handles::Handles;
-use super::results::with_undo;
 use super::ticket::Ticket;
+use super::undo::with_undo;
 use crate::answer::{Failure, Outcome};
 use crate::endpoint::called_tool;
-use crate::federation::{TASKS, takes_tasks};
 use crate::idempotency::Call;
 use crate::request::Request;
+use crate::tasks::{TASKS, takes_tasks};
 use crate::trail::Ending;
 
 /// The tool that is called.
@@ -83,9 +83,13 @@ impl Stage<'_> {
         let outgoing = amended.as_ref().unwrap_or(request);
         outgoing.inspected.update(|inspected| inspected || tool.rule.reads_result());
 
+        if tool.rest.is_none() && tool.rule.has_handles() {
+            handles.censor(tool.rule);
+        }
+
         let send = async {
             let (outcome, delivery) = request.visit.exchange.tracked(None, self.send(tool, outgoing)).await;
-            let answer = outcome?;
+            let answer = outcome.map_err(|failure| handles.conceal_failure(failure))?;
             let task = self.start_task(tool, outgoing, &answer, &delivery);
             Ok(task.unwrap_or_else(|| with_undo(request, tool.rule, handles.conceal(&tool.rule.seals, answer))))
         };

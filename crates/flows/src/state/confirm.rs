@@ -6,25 +6,24 @@
 //! Our choice: a confirmation from another ledger, or for a tool that has changed, is not an error. It is asked for
 //! again.
 
-use toolweir_json::{Value, object, scan_reply};
-use toolweir_mapping::{self as mapping, Inputs, RequestError};
+use toolweir_json::{Value, object};
 use toolweir_mcp::translate::for_modern_client::{can_answer, input_required};
 use toolweir_mcp::{Era, Refusal};
-use toolweir_seal::{Digest, Digester, Purpose};
+use toolweir_seal::{Digest, Purpose};
+use toolweir_settings::names::CONFIRMATION_QUESTION;
 use toolweir_state::definition::TOKEN_ARGUMENT;
 use toolweir_state::prompt;
 
 use super::Stage;
 use super::call::Tool;
-use super::results::map_result;
+use super::meaning::Meaning;
 use super::ticket::{self, Step, Ticket};
 use crate::answer::{Answer, Failure, Outcome, may_have_run};
-use crate::backends::Backends;
 use crate::ledger::{AnyLedger, Claim, Entry, Ledger, LedgerError};
-use crate::request::{Request, Visit};
+use crate::request::Request;
+use crate::results::{has_type, map_result};
 use crate::trail::Ending;
 
-const QUESTION: &str = "toolweir-confirmation";
 const ELICIT: &str = "elicitation/create";
 const FORM: &str =
     r#"{"type":"object","properties":{"confirm":{"type":"boolean","title":"Run it"}},"required":["confirm"]}"#;
@@ -38,14 +37,8 @@ pub struct Confirmation<'a> {
     pub outgoing: &'a Request<'a>,
 }
 
-/// What a confirmation is for, beyond the tool's name and arguments.
-struct Meaning {
-    digest: String,
-    title: Option<String>,
-}
-
 /// Why the call goes no further.
-enum Stop {
+pub(super) enum Stop {
     Failure(Failure),
     /// For the model to read.
     ToolError(Ending, String),
@@ -119,7 +112,7 @@ impl Confirmation<'_> {
         if ticket.step != Step::Asked {
             return Some(true);
         }
-        let answer = self.request.message.param("inputResponses")?.get(QUESTION)?;
+        let answer = self.request.message.param("inputResponses")?.get(CONFIRMATION_QUESTION)?;
         let ticked = answer.path(&["content", "confirm"]).and_then(Value::as_bool) == Some(true);
         Some(answer.get("action")?.is_text("accept") && ticked)
     }
@@ -135,6 +128,9 @@ impl Confirmation<'_> {
             }
             Era::Legacy => return Err(Stop::ToolError(Ending::Unconfirmed, CANNOT_ASK.into())),
         };
+        if let Some(policy) = self.stage.policy {
+            policy.count_question(request.visit, tool.name)?;
+        }
         let worker = request.visit.worker;
         let ticket = Ticket { serial: worker.unique(), ledger: self.identity().await?, meaning: meaning.digest, step };
         let token = ticket.seal(self.stage.state, request);
@@ -155,43 +151,18 @@ impl Confirmation<'_> {
                 params.string("mode", "form").string("message", &message).raw("requestedSchema", FORM);
             });
         });
-        Ok(Answer::ok(input_required(request.id(), &[(QUESTION.into(), question)], Some(&token))))
+        Ok(Answer::ok(input_required(request.id(), &[(CONFIRMATION_QUESTION.into(), question)], Some(&token))))
     }
 
     /// A server that asks for input of its own gets the next round without a second confirmation.
     fn carry_on(&self, ticket: Ticket, answer: Answer) -> Answer {
         map_result(self.request, answer, 2, |result| {
-            result.get("resultType").filter(|kind| kind.is_text("input_required"))?;
+            has_type(result, "input_required").then_some(())?;
             let step = Step::Resumed(result.get("requestState").map(|state| state.raw().to_owned()));
             let token = Ticket { serial: self.request.visit.worker.unique(), step, ..ticket }
                 .seal(self.stage.state, self.request);
             Some(object(|out| _ = out.copy_except(Some(result), &["requestState"]).string("requestState", &token)))
         })
-    }
-
-    /// Also spares a person the question about a call that could not be made.
-    async fn meaning(&self) -> Result<Meaning, Stop> {
-        let mut digest = Digester::default();
-        let definition = match (self.tool.rest, self.stage.backends) {
-            (Some((position, tool)), Backends::Own(federation)) => {
-                let (catalogue, arguments) = (federation.rest.catalogue, self.outgoing.message.arguments);
-                match mapping::request(
-                    catalogue,
-                    tool,
-                    arguments.filter(|given| given.is_object()),
-                    &Blanks(self.request.visit),
-                ) {
-                    Ok(rest) => _ = digest.add(rest.method.as_bytes()).add(rest.path.as_bytes()).add(&rest.body),
-                    Err(RequestError::Arguments(text)) => return Err(Stop::ToolError(Ending::BadArguments, text)),
-                    Err(RequestError::Setup(_)) => {}
-                }
-                catalogue.definition(position, false).to_owned()
-            }
-            _ => Box::pin(self.stage.definition(self.request, self.tool.name)).await?,
-        };
-        let document = scan_reply(definition.as_bytes(), 1).ok();
-        let title = document.as_ref().and_then(|document| Some(document.root().get("title")?.as_str()?.into_owned()));
-        Ok(Meaning { digest: digest.add(definition.as_bytes()).finish().hex(), title })
     }
 
     async fn identity(&self) -> Result<String, LedgerError> {
@@ -209,27 +180,6 @@ impl Confirmation<'_> {
 
 const CANNOT_ASK: &str = "This tool cannot be undone, so a person must confirm each call. The gateway can ask only a \
                           client that speaks MCP 2026-07-28 and supports elicitation. The call did not run.";
-
-/// Stands in for what differs from one sending of a call to the next.
-struct Blanks<'a>(Visit<'a>);
-
-impl Inputs for Blanks<'_> {
-    fn secret(&self, _: &str) -> Option<&str> {
-        Some("-")
-    }
-
-    fn oauth_token(&self) -> Option<&str> {
-        Some("-")
-    }
-
-    fn claim(&self, name: &str) -> Option<String> {
-        self.0.identity()?.claim(name, |claim| claim.raw().to_owned())
-    }
-
-    fn random(&self) -> [u8; 16] {
-        [0; 16]
-    }
-}
 
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {

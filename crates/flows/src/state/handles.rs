@@ -6,10 +6,11 @@ use toolweir_seal::{Binding, Purpose, TokenError};
 use toolweir_state::handles::Substitution;
 use toolweir_state::{Handle, Rule, Spot};
 
-use super::{State, binding, fingerprint};
-use crate::answer::Answer;
+use super::State;
+use crate::answer::{Answer, Failure, Fault};
 use crate::request::Request;
 use crate::runtime::Response;
+use crate::token::{binding, fingerprint};
 use crate::trail::Ending;
 
 /// A list may issue thousands.
@@ -44,6 +45,29 @@ impl<'a> Handles<'a> {
     /// Has [`Handles::conceal`] also hide the ids in the arguments of a call that the gateway made itself.
     pub fn adopt(&mut self, arguments: Value<'_>, spots: &[Spot]) {
         self.substitution.learn(arguments, spots, |kind, id| self.mint.seal(kind, id));
+    }
+
+    /// Keeps ids out of the progress, logs and questions that an MCP server sends before its result.
+    pub fn censor(&self, rule: &Rule) {
+        let (substitution, awaits_ids) = (self.substitution.clone(), !rule.seals.is_empty());
+        let censor = move |message: &str| substitution.conceal_early(message, awaits_ids);
+        self.mint.request.visit.exchange.censor.get_or_init(|| Box::new(censor));
+    }
+
+    /// A server that fails may quote the id that it was given.
+    pub fn conceal_failure(&mut self, mut failure: Failure) -> Failure {
+        if let Failure::Backend(failure) = &mut failure
+            && let Fault::Status { detail: words, .. } | Fault::Rpc { message: words, .. } = &mut failure.fault
+            && !self.substitution.is_empty()
+        {
+            *words = self.substitution.conceal_in(words);
+            if let Some(response) = &mut failure.verbatim {
+                let concealed = scan_reply(&response.body, usize::MAX)
+                    .map(|document| self.substitution.conceal(document.root(), &[], |_, _| String::new()));
+                response.body = concealed.unwrap_or_default().into_bytes();
+            }
+        }
+        failure
     }
 
     pub fn conceal(&mut self, spots: &[Spot], answer: Answer) -> Answer {
@@ -86,7 +110,7 @@ impl Mint<'_> {
     }
 
     fn binding(&self, handle: &Handle) -> Binding {
-        binding(self.request, Purpose::Handle, &[handle.name.as_bytes(), handle.version.as_bytes()])
+        binding(self.request.visit, Purpose::Handle, &[handle.name.as_bytes(), handle.version.as_bytes()])
     }
 
     fn log(&mut self, token: &str) {

@@ -7,23 +7,24 @@ mod call;
 mod confirm;
 mod handles;
 mod listing;
-mod results;
+mod meaning;
 mod tasks;
 mod ticket;
+mod undo;
 
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use toolweir_mcp::{Era, method};
-use toolweir_seal::{Binding, Digest, Purpose, TokenError};
+use toolweir_seal::{Binding, TokenError};
 use toolweir_state::{Rule, Rules};
 
 pub use self::listing::adapted;
-pub use self::results::map_result;
 use crate::answer::Outcome;
 use crate::backends::{Backends, View};
 use crate::idempotency::Key;
 use crate::ledger::AnyLedger;
+use crate::policy::Policy;
 use crate::request::Request;
 use crate::service::StartError;
 use crate::worker::{Sealer, Worker};
@@ -72,8 +73,14 @@ impl State {
     }
 
     /// Serves a request that [`State::concerns`].
-    pub async fn serve(&self, backends: &Backends, request: &Request<'_>, view: View<'_>) -> Outcome {
-        let stage = Stage { state: self, backends, view };
+    pub async fn serve(
+        &self,
+        backends: &Backends,
+        policy: Option<&Policy>,
+        request: &Request<'_>,
+        view: View<'_>,
+    ) -> Outcome {
+        let stage = Stage { state: self, backends, policy, view };
         match &*request.message.method {
             method::TOOLS_CALL => stage.call(request).await,
             method::TOOLS_LIST => stage.list(request).await,
@@ -104,6 +111,8 @@ impl State {
 struct Stage<'a> {
     state: &'a State,
     backends: &'a Backends,
+    /// For what this stage asks and sends on its own account, which the policy has not seen.
+    policy: Option<&'a Policy>,
     view: View<'a>,
 }
 
@@ -111,15 +120,4 @@ impl Stage<'_> {
     async fn next(self, request: &Request<'_>) -> Outcome {
         Box::pin(self.backends.serve(request, self.view)).await
     }
-}
-
-/// Ties a token to this gateway, the caller and `subject`.
-fn binding(request: &Request<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding {
-    let (gateway, caller) = (&request.visit.worker.settings.server.name, request.visit.caller().unwrap_or_default());
-    Binding { purpose, owner: Digest::of(&[gateway.as_bytes(), &caller.0, &Digest::of(subject).0]) }
-}
-
-/// Names a token in the access log, where the token itself must not be.
-fn fingerprint(token: &str) -> String {
-    Digest::of(&[token.as_bytes()]).hex().split_off(16)
 }

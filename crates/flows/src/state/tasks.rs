@@ -15,12 +15,14 @@ use toolweir_state::task::{Accepted, Progress, Task};
 
 use super::call::Tool;
 use super::handles::Handles;
-use super::results::{is_error, map_result, with_undo};
-use super::{Stage, State, binding, fingerprint};
+use super::undo::with_undo;
+use super::{Stage, State};
 use crate::answer::{Answer, Barred, Failure, Outcome};
-use crate::federation::{TASKS, require_tasks, takes_tasks};
 use crate::request::Request;
+use crate::results::{is_error, map_result};
 use crate::runtime::{Delivery, KEY_HEADER, LogLevel};
+use crate::tasks::{TASKS, require_tasks, takes_tasks, unknown_task};
+use crate::token::{binding, fingerprint};
 use crate::trail::Ending;
 
 /// Tells these ids from those of MCP servers' tasks, in which no dot occurs.
@@ -40,8 +42,8 @@ impl State {
     /// What a task's id holds, if the request is about one of this stage's tasks.
     fn open_task(&self, request: &Request<'_>) -> Option<Result<Vec<u8>, Refusal>> {
         let token = request.message.name.as_deref()?.strip_prefix(PREFIX)?;
-        let opened = self.open(request, binding(request, Purpose::Task, &[]), token);
-        Some(opened.map_err(|error| unknown(&error.to_string())))
+        let opened = self.open(request, binding(request.visit, Purpose::Task, &[]), token);
+        Some(opened.map_err(|error| unknown_task(&error.to_string())))
     }
 }
 
@@ -79,8 +81,8 @@ impl Stage<'_> {
         let payload = object(|out| {
             out.string("tool", tool.name).raw("arguments", &arguments).raw("created", &created_ms.to_string());
         });
-        let id =
-            [PREFIX, &self.state.seal(request, binding(request, Purpose::Task, &[]), task.ttl_ms, &payload)].concat();
+        let id = [PREFIX, &self.state.seal(request, binding(request.visit, Purpose::Task, &[]), task.ttl_ms, &payload)]
+            .concat();
         request.visit.trail().note("task", &fingerprint(&id));
         Some(Answer::ok(rpc::result(request.id(), |out| {
             describe(out.string("resultType", "task"), &id, task, [created_ms; 2]).string("status", "working");
@@ -100,7 +102,7 @@ impl Stage<'_> {
                         .visit
                         .worker
                         .count("token_errors", &[("purpose", Purpose::Task.name()), ("cause", "altered")]);
-                    Err(unknown("this gateway did not issue the id").into())
+                    Err(unknown_task("this gateway did not issue the id").into())
                 }
                 outcome => outcome,
             };
@@ -114,7 +116,7 @@ impl Stage<'_> {
             let (arguments, created_ms) = (held.get("arguments")?, held.get("created")?.raw().parse().ok()?);
             Some(Started { id, rule, task: rule.task.as_ref()?, arguments, created_ms })
         });
-        let started = started.ok_or_else(|| unknown("its tool starts no tasks any more"))?;
+        let started = started.ok_or_else(|| unknown_task("its tool starts no tasks any more"))?;
         match (asked, &started.task.cancel) {
             ("tasks/get", _) => Box::pin(self.poll(request, &started)).await,
             ("tasks/cancel", Some(cancel)) => Box::pin(self.cancel(request, &started, cancel)).await,
@@ -127,7 +129,7 @@ impl Stage<'_> {
         let Started { task, rule, .. } = *started;
         let (answer, status) = self.ask_service(request, &task.status, started.arguments.raw()).await?;
         let (progress, word) = match (status, scanned(&answer, usize::MAX)) {
-            (Some(404 | 410), _) => return Err(unknown("the service no longer knows it").into()),
+            (Some(404 | 410), _) => return Err(unknown_task("the service no longer knows it").into()),
             // "See Other" is how a service says that the work is done and lies elsewhere.
             (Some(303), _) => (Progress::Completed, None),
             (Some(status @ 200..300), Some(document)) if !document.root().get("result").is_some_and(is_error) => {
@@ -187,7 +189,11 @@ impl Stage<'_> {
             params.string("name", tool).raw("arguments", arguments).value("_meta", request.message.meta.object);
         });
         let document = scan(text.as_bytes()).map_err(Refusal::from)?;
-        let (outcome, delivery) = request.visit.exchange.tracked(None, self.next(&request.derived(&document)?)).await;
+        let call = request.derived(&document)?;
+        if let Some(policy) = self.policy {
+            policy.admit_behind_task(&call, self.backends, &request.message.method)?;
+        }
+        let (outcome, delivery) = request.visit.exchange.tracked(None, self.next(&call)).await;
         Ok((outcome?, delivery.status))
     }
 
@@ -223,8 +229,4 @@ fn failure(request: &Request<'_>, tool_error: &Answer) -> Answer {
 fn scanned(answer: &Answer, depth: usize) -> Option<Document<'_>> {
     let Answer::Ready(response) = answer else { return None };
     scan_reply(&response.body, depth).ok()
-}
-
-fn unknown(why: &str) -> Refusal {
-    Refusal::InvalidParams(format!("there is no such task: {why}"))
 }

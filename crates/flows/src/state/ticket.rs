@@ -4,8 +4,9 @@ use toolweir_json::{Value, object, scan_reply};
 use toolweir_mcp::Refusal;
 use toolweir_seal::{Binding, Purpose};
 
-use super::{State, binding, fingerprint};
+use super::State;
 use crate::request::Request;
+use crate::token::{binding, fingerprint};
 
 /// How long a person has to answer.
 pub const LIFETIME_MS: u64 = 10 * 60_000;
@@ -80,5 +81,5 @@ pub fn refused(why: &str) -> Refusal {
 }
 
 fn owner(request: &Request<'_>) -> Binding {
-    binding(request, Purpose::Confirmation, &[&request.action_digest().0])
+    binding(request.visit, Purpose::Confirmation, &[&request.action_digest().0])
 }

@@ -3,7 +3,7 @@
 use toolweir_json::{Object, Value, quoted, scan_reply};
 use toolweir_mcp::translate::Error;
 use toolweir_mcp::translate::for_server::{self, Client};
-use toolweir_mcp::{Era, Field, Version, header, header_value, method, rpc};
+use toolweir_mcp::{Era, Field, Version, header, header_value, rpc};
 use toolweir_settings::names::AFFINITY_HEADER;
 
 use super::{Caching, Link, Session, each_message, scan_event};
@@ -117,13 +117,6 @@ impl Link<'_> {
 
     pub fn tell_and_forget(&self, session: &Session, message: &str) {
         self.visit.exchange.call_and_forget(&self.aside("POST", session.headers(), message.as_bytes()));
-    }
-
-    pub async fn cancel(&self, session: &Session, id: &str, reason: &str) {
-        let message =
-            rpc::request(None, method::CANCELLED, |params| _ = params.raw("requestId", id).string("reason", reason));
-        // Best effort: the client has its answer, or is gone, whatever the server says.
-        _ = self.tell(session, &message).await;
     }
 
     pub fn close(&self, session: &Session) {

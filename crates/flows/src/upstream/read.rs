@@ -87,6 +87,11 @@ impl Fault {
 }
 
 impl Events<'_> {
+    /// What has been read, if the reply is an event stream.
+    pub fn stream(&self) -> Option<&sse::Parser> {
+        if let Body::Stream { parser, .. } = &self.body { Some(parser) } else { None }
+    }
+
     /// The next message. The caller stops at the answer, so the end of the reply is a fault.
     pub async fn next(&mut self) -> Result<Event, Fault> {
         self.next_of(&["", "message"]).await

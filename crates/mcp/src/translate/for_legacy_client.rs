@@ -4,7 +4,7 @@ use toolweir_json::{Object, Value};
 
 use super::{Error, bridged_capabilities, brief_info};
 use crate::rpc::{self, code};
-use crate::{Version, meta_key, method};
+use crate::{Version, meta_key, method, mirror};
 
 /// The answer to `initialize`, from the result of `server/discover` or of a handshake whose session will not last.
 pub fn initialize(id: &str, version: Version, discovered: Value<'_>) -> String {
@@ -25,7 +25,8 @@ pub fn result(id: &str, method: &str, version: Version, result: Value<'_>) -> St
     rpc::result(id, |out| match method {
         method::TOOLS_CALL => call_result(out, result, version),
         method::TOOLS_LIST => {
-            out.copy_except(Some(result), &["tools"]).array("tools", items(result, "tools"), tool);
+            let tools = items(result, "tools").filter(|tool| mirror::is_valid(*tool));
+            out.copy_except(Some(result), &["tools"]).array("tools", tools, tool);
         }
         method::PROMPTS_GET if !has_resource_links(version) => {
             out.copy_except(Some(result), &["messages"]).array(

@@ -11,7 +11,7 @@ use crate::rpc::code;
 /// How deep a server's message must be scanned to translate the answer to `method`.
 pub fn depth(method: &str) -> usize {
     match method {
-        crate::method::TOOLS_LIST => 7,
+        crate::method::TOOLS_LIST => 32,
         _ => 5,
     }
 }

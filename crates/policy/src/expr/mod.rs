@@ -15,6 +15,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expr(pub Op, pub Vec<Expr>);
 
+impl Expr {
+    pub(crate) fn reads_arguments(&self) -> bool {
+        matches!(self.0, Op::Args) || self.1.iter().any(Self::reads_arguments)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Op {

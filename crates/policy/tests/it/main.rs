@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use toolweir_mcp::Headers;
-use toolweir_policy::{Access, Effect, Identity, Issuer, Kind, Rate, Rule, Target};
+use toolweir_policy::{Access, Effect, Identity, Issuer, Kind, Rate, Rule, Target, Viewer};
 use toolweir_seal::Digest;
 use wildmatch::WildMatch;
 
@@ -47,10 +47,48 @@ fn a_uri_that_a_parser_would_tidy_meets_no_rule() {
         let target = Target { kind: Kind::Resource, name, backend: None, effect: Effect::Read };
         access.may_call(None, target, None).is_ok()
     };
-    assert!(is_allowed("file:///public/a b") && is_allowed("file:///public/a%20b"));
+    for uri in
+        ["file:///public/a b", "file:///public/a%20b", "db://Main/T", "https://a.example:8443/B", "https://{Host}/"]
+    {
+        assert!(is_allowed(uri), "{uri:?}");
+    }
+    for uri in
+        ["DB://secret", "file:/secret", "file://localhost/secret", "https://A.example/", "https://a.example:443/"]
+    {
+        assert!(!is_allowed(uri), "{uri:?}");
+    }
     for uri in ["file:///public/.\t./x", "file:///sec\nret", "file:///public/.. ", " db://secret", "db://secret%00"] {
         assert!(!is_allowed(uri), "{uri:?}");
     }
+}
+
+#[test]
+fn a_query_or_fragment_gets_no_uri_past_a_denial_or_into_a_permission() {
+    let rule =
+        |denies, glob: &str| Rule { denies, call: true, globs: vec![(Kind::Resource, glob.into())], ..Rule::default() };
+    let access = Access::new(vec![rule(false, "file:///*"), rule(true, "*.env"), rule(false, "db://one")]);
+    let is_allowed = |name| {
+        let target = Target { kind: Kind::Resource, name, backend: None, effect: Effect::Read };
+        access.may_call(None, target, None).is_ok()
+    };
+    let uris = ["file:///a.txt?v=1", "file:///a.env?v=1", "file:///a.env#x", "db://one", "db://one?table=two"];
+    assert_eq!(uris.map(is_allowed), [true, false, false, true, false]);
+}
+
+#[test]
+fn rules_that_share_a_glob_are_told_apart_by_backend_and_effect() {
+    let allow = |backend: &str| Rule { discover: true, backends: vec![backend.into()], ..Rule::default() };
+    let deny_writes = Rule { discover: true, denies: true, effects: vec![Effect::Write], ..Rule::default() };
+    let access = Access::new(vec![allow("a"), allow("b"), deny_writes]);
+    let viewer = Viewer::new(&access, None);
+
+    let tools =
+        [("a", Effect::Read), ("a", Effect::Write), ("c", Effect::Read), ("b", Effect::Read), ("a", Effect::Read)];
+    let shown = tools.map(|(backend, effect)| {
+        viewer.may_discover(Target { kind: Kind::Tool, name: "t", backend: Some(backend), effect })
+    });
+
+    assert_eq!(shown, [true, false, false, true, true]);
 }
 
 proptest! {

@@ -48,7 +48,24 @@ fn a_shared_schema_changes_only_where_the_handle_is() {
 
     let schema = &tool["outputSchema"];
     assert_eq!(schema["properties"]["all"]["items"]["properties"]["id"]["type"], "string");
-    assert_eq!((&schema["properties"]["last"], &schema["$defs"]["Job"]), (&reference, &job));
+    assert_eq!(schema["properties"]["last"], reference);
+    assert_eq!(schema["$defs"]["Job"]["properties"]["id"]["anyOf"][0], job["properties"]["id"]);
+}
+
+#[test]
+fn a_result_may_have_a_handle_wherever_it_repeats_an_id() {
+    let (number, uuid) = (json!({ "type": "integer" }), json!({ "type": "string", "format": "uuid" }));
+    let schema =
+        json!({ "properties": { "job": number, "rows": number, "parent": { "properties": { "jobId": uuid } } } });
+
+    let tool = adapted(json!({ "outputSchema": schema }), &Rule { opens: vec![spot("/job")], ..Rule::default() });
+
+    let or_handle = |own: &Value| json!({ "anyOf": [own, { "type": "string" }] });
+    let parent = json!({ "properties": { "jobId": or_handle(&uuid) } });
+    assert_eq!(
+        tool["outputSchema"]["properties"],
+        json!({ "job": or_handle(&number), "rows": number, "parent": parent })
+    );
 }
 
 #[test]

@@ -51,9 +51,46 @@ fn an_id_is_replaced_in_the_data_and_in_its_text() {
 }
 
 #[test]
-fn an_id_is_replaced_in_meta() {
-    let result = json!({ "structuredContent": { "job": "job-17" }, "_meta": { "job": "job-17" } });
-    assert_eq!(conceal(&mut Substitution::default(), &["/job"], result)["_meta"], json!({ "job": "<job-17>" }));
+fn an_id_of_any_type_and_length_is_replaced_in_meta() {
+    for (id, handle) in [(json!("job-17"), "<job-17>"), (json!(1017), "<1017>"), (json!(1), "<1>"), (json!("a"), "<a>")]
+    {
+        let server = json!({ "name": "a", "version": "1" });
+        let meta =
+            |id: &Value| json!({ "job": id, "all": [{ "of": id }], "io.modelcontextprotocol/serverInfo": server });
+        let result = json!({ "structuredContent": { "job": id }, "_meta": meta(&id) });
+        assert_eq!(conceal(&mut Substitution::default(), &["/job"], result)["_meta"], meta(&json!(handle)));
+    }
+}
+
+#[test]
+fn a_number_that_repeats_a_revealed_id_is_replaced_where_its_key_names_an_id() {
+    let cases = [
+        ("the argument's name", 7, json!({ "job": 7, "rows": 7 }), json!({ "job": "<7>", "rows": 7 })),
+        ("the result's own id", 7, json!({ "id": 7 }), json!({ "id": "<7>" })),
+        ("a short one may be another thing's", 7, json!({ "owner": { "id": 7 } }), json!({ "owner": { "id": 7 } })),
+        (
+            "a long one is not",
+            1017,
+            json!([{ "job_id": 1017, "sum": 1017 }]),
+            json!([{ "job_id": "<1017>", "sum": 1017 }]),
+        ),
+    ];
+    for (why, id, data, expected) in cases {
+        let mut substitution = Substitution::default();
+        reveal(&mut substitution, spot("/job"), json!({ "job": format!("<{id}>") })).unwrap();
+        assert_eq!(conceal(&mut substitution, &[], result_of(data)), result_of(expected), "{why}");
+    }
+}
+
+#[test]
+fn an_id_is_replaced_in_a_question_and_in_the_name_of_a_link() {
+    let mut substitution = Substitution::default();
+    reveal(&mut substitution, spot("/job"), json!({ "job": "<17>" })).unwrap();
+    let result = |id: &str| {
+        let question = json!({ "params": { "message": format!("Stop job {id}?") } });
+        json!({ "inputRequests": { "17": question }, "content": [{ "type": "resource_link", "name": format!("Job {id}") }] })
+    };
+    assert_eq!(conceal(&mut substitution, &[], result("17")), result("<17>"));
 }
 
 #[test]

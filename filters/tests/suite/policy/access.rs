@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
-use toolweir_testkit::{Answer, McpServer, Rest, Transport};
+use toolweir_testkit::{Answer, McpServer, Rest};
 
 use super::{Gateway, config, transparent};
+use crate::scripted::{over, result, sent};
 
-fn rules() -> Value {
+pub fn rules() -> Value {
     json!([
         { "allow": ["discover", "call"], "effects": "read", "tools": "*Rates" },
         { "name": "own-account", "allow": ["discover", "call"], "tools": "getAccount", "when": "args.owner == claims.sub" },
@@ -15,12 +16,13 @@ fn rules() -> Value {
 }
 
 /// A modern server that takes any request, and starts a task for any call.
-fn obliging() -> Rest {
+pub fn obliging() -> Rest {
     Rest::new(|request| {
         let message = request.json();
         let named = |key: &str, names: [&str; 2]| names.map(|name| json!({ key: name, "name": name }));
         let mut result = match message["method"].as_str().unwrap() {
             "server/discover" => json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "resources": {} } }),
+            "tools/list" => json!({ "tools": named("name", ["export", "import"]) }),
             "prompts/list" => json!({ "prompts": named("name", ["open", "closed"]) }),
             "resources/list" => json!({ "resources": named("uri", ["file:///open/a", "file:///closed"]) }),
             "tools/call" => json!({ "resultType": "task", "taskId": "task-1" }),
@@ -62,19 +64,6 @@ fn deny_wins() {
     assert!(suspended.tool_names().is_empty());
     assert_eq!(suspended.call("getRates", json!({})).refusal(), (200, -32602));
     assert_eq!(gateway.bank.seen().len(), 1);
-}
-
-#[test]
-fn a_hidden_tool_looks_like_one_that_does_not_exist() {
-    let gateway = Gateway::start(&config(json!({ "access": rules() })));
-    for client in gateway.both_eras(json!({})) {
-        let [hidden, absent] = ["closeAccount", "closeAccounx"].map(|tool| {
-            let call = client.call_request(tool, json!({})).with_header("x-request-id", "same");
-            let reply = gateway.send(call);
-            (reply.status, reply.json()["error"].to_string().replace(tool, "TOOL"))
-        });
-        assert_eq!(hidden, absent);
-    }
 }
 
 #[test]
@@ -147,44 +136,10 @@ fn prompts_resources_completions_and_subscriptions_need_permission_on_their_targ
         ("subscriptions/listen", listen(json!(["file:///open/a", "file:///closed"])), false),
     ];
     for (method, params, allowed) in cases {
-        let before = server.seen().len();
-        let answer = client.ask(method, params.clone()).json();
-        assert_eq!([answer.get("result").is_some(), server.seen().len() > before], [allowed; 2], "{method} {params}");
+        let reached = || sent(&server.seen(), method).len();
+        let (before, answer) = (reached(), client.ask(method, params.clone()).json());
+        assert_eq!([answer.get("result").is_some(), reached() > before], [allowed; 2], "{method} {params}");
     }
-}
-
-#[test]
-fn a_task_is_followed_only_by_its_caller_while_it_may_call_the_tool() {
-    let access = json!([{ "allow": "call", "tools": "export", "scopes": "export", "when": "args.size < 10" }]);
-    let gateway = Gateway::start(&transparent(json!({ "access": access }))).serving("t/notes", obliging());
-    let client = |claims| {
-        gateway.modern(claims).with_capabilities(json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } }))
-    };
-    let poll = |claims, id: &Value| {
-        let request = client(claims).request("tasks/get", json!({ "taskId": id }));
-        gateway.send(request.with_header("mcp-name", id.as_str().unwrap()))
-    };
-    let owner = json!({ "scope": "export" });
-    let id = &client(owner.clone()).call("export", json!({ "size": 1 })).result()["taskId"];
-
-    let status = poll(owner.clone(), id).result();
-    assert_eq!((&status["taskId"], &status["seen"]), (id, &json!("task-1")));
-    assert_eq!(poll(json!({ "scope": "export", "sub": "bob" }), id).refusal().1, -32602);
-    assert_eq!(poll(json!({ "scope": "other" }), id).refusal().1, -32602);
-    assert_eq!(poll(owner, &json!("task-1")).refusal().1, -32602);
-}
-
-#[test]
-fn an_identity_alone_keeps_callers_from_raw_task_ids() {
-    let server = McpServer::legacy("old");
-    let gateway = Gateway::start(&transparent(json!({}))).serving("t/notes", server.clone());
-    let [modern, legacy] = gateway.both_eras(json!({}));
-    let before = server.seen().len();
-
-    assert_eq!(legacy.ask("tasks/list", json!({})).refusal().1, -32601);
-    let listen = json!({ "notifications": { "taskIds": ["task-1"] } });
-    assert_eq!(modern.ask("subscriptions/listen", listen).refusal().1, -32602);
-    assert_eq!(server.seen().len(), before);
 }
 
 #[test]
@@ -195,5 +150,37 @@ fn a_resource_that_is_read_under_access_rules_is_private() {
         let gateway = Gateway::start(&config).serving("t/notes", obliging());
         let read = gateway.modern(json!({})).ask("resources/read", json!({ "uri": "file:///open/a" }));
         assert_eq!(read.result()["cacheScope"], "private");
+    }
+}
+
+#[test]
+fn a_rule_about_a_backend_holds_for_its_resources_among_several_servers() {
+    let library = |label: &'static str| {
+        over(&McpServer::modern(label), move |_, message| {
+            let found = match message["method"].as_str()? {
+                "resources/list" => {
+                    json!({ "resources": [{ "uri": format!("doc://{label}") }, { "uri": "doc://both" }] })
+                }
+                "resources/read" => json!({ "from": label }),
+                _ => return None,
+            };
+            Some(Answer::json(200, &result(message, found)))
+        })
+    };
+    let allow_one = json!([{ "allow": ["discover", "call"], "backends": "wiki" }]);
+    let deny_other = json!([{ "allow": ["discover", "call"] }, { "deny": ["discover", "call"], "backends": "notes" }]);
+    for access in [allow_one, deny_other] {
+        let backends = json!({ "notes": { "prefix": "n_" }, "wiki": { "mcp": "http://wiki/rpc", "prefix": "w_" } });
+        let notes = library("notes");
+        let gateway = Gateway::start(&transparent(json!({ "access": access, "backends": backends })));
+        let gateway = gateway.serving("t/notes", notes.clone()).serving("t/wiki", library("wiki"));
+        let client = gateway.modern(json!({}));
+
+        let listed = client.ask("resources/list", json!({})).result();
+        assert_eq!(listed["resources"], json!([{ "uri": "doc://wiki" }, { "uri": "doc://both" }]));
+        for uri in ["doc://wiki", "doc://both", "doc://notes"] {
+            assert_eq!(client.ask("resources/read", json!({ "uri": uri })).result()["from"], "wiki");
+        }
+        assert!(sent(&notes.seen(), "resources/read").is_empty());
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use toolweir_testkit::{Answer, McpServer, Request, Rest};
 
 use super::{GOOD, Gateway, config, token, transparent};
+use crate::scripted::{on, result};
 
 fn form(request: &Request) -> BTreeMap<String, String> {
     form_urlencoded::parse(&request.body).into_owned().collect()
@@ -138,5 +139,42 @@ fn an_mcp_tool_gets_an_argument_from_a_claim_too() {
         }
         assert!(gateway.modern(json!({ "org": null })).call(&tool, json!({})).tool_error().contains("claim"));
         assert_eq!(server.calls().len(), 2);
+    }
+}
+
+#[test]
+fn what_a_tenants_server_calls_public_is_private_and_a_stranger_learns_of_no_server() {
+    let public = json!({ "contents": [], "cacheScope": "public" });
+    let server = on("resources/read", &McpServer::modern("new"), move |message| {
+        Answer::json(200, &result(message, public.clone()))
+    });
+    let notes = json!({ "prefix": "n_", "tenants": { "one": {} } });
+    let gateway = Gateway::start(&transparent(json!({ "backends": { "notes": notes } }))).serving("t/notes", server);
+
+    for (method, params) in [("resources/read", json!({ "uri": "doc://a" })), ("server/discover", json!({}))] {
+        assert_eq!(gateway.modern(json!({})).ask(method, params).result()["cacheScope"], "private", "{method}");
+    }
+    let stranger = gateway.modern(json!({ "org": "two" }));
+    assert!(stranger.ask("prompts/get", json!({ "name": "n_x" })).error_message().contains("there is no prompt"));
+}
+
+#[test]
+fn a_private_list_is_not_shared_between_one_callers_tokens() {
+    let client =
+        json!({ "client_id": { "env": "ID" }, "client_secret": { "env": "PASS" }, "token_url": "http://sts/token" });
+    let sts = Rest::new(|request| Answer::json(200, &json!({ "access_token": form(request)["subject_token"] })));
+    let admin = json!({ "scope": "admin" });
+    let admins_token = format!("Bearer {}", token(admin.clone(), GOOD));
+    let server = crate::scripted::over(&McpServer::modern("new"), move |request, message| {
+        let name = if request.header("authorization") == Some(&admins_token) { "drop" } else { "read" };
+        let list = json!({ "tools": [{ "name": name }], "ttlMs": 60_000, "cacheScope": "private" });
+        (message["method"] == "tools/list").then(|| Answer::json(200, &result(message, list)))
+    });
+    let notes = json!({ "prefix": "n_", "credentials": { "token_exchange": client } });
+    let gateway = Gateway::start(&transparent(json!({ "backends": { "notes": notes } })));
+    let gateway = gateway.serving("t/notes", server).serving("t/notes/oauth", sts);
+
+    for (claims, name) in [(&admin, "n_drop"), (&admin, "n_drop"), (&json!({}), "n_read"), (&json!({}), "n_read")] {
+        assert_eq!(gateway.modern(claims.clone()).tool_names(), [name]);
     }
 }

@@ -2,8 +2,10 @@
 
 mod access;
 mod backends;
+mod hiding;
 mod identity;
 mod rate;
+mod tasks;
 mod trail;
 
 use std::collections::BTreeMap;

@@ -96,3 +96,13 @@ fn trace_context_goes_from_meta_to_the_backend_if_it_is_valid() {
         assert_eq!(gateway.state("trace"), expected[0].unwrap()[3..35]);
     }
 }
+
+#[test]
+fn a_logged_uri_has_no_password_or_query() {
+    let gateway = Gateway::start(&config(json!({})));
+    let cases = [("db://ann:p@ss@host/a@b?token=1#key", "db://host/a@b"), ("mailto:ann@host", "mailto:ann@host")];
+    for (uri, logged) in cases {
+        gateway.modern(json!({})).ask("resources/read", json!({ "uri": uri }));
+        assert_eq!(gateway.line()["resource"], logged);
+    }
+}

@@ -250,13 +250,27 @@ fn neither_a_batch_nor_a_notification_nor_call_tool_is_a_way_round() {
 }
 
 #[test]
-fn a_confirmed_call_counts_once_against_its_rate() {
+fn questions_and_confirmed_calls_each_have_the_tools_rate() {
     let (proxy, service) =
-        payments_with(json!({ "tools": { "closeAccount": { "effect": "irreversible", "rate": "1/hour" } } }));
+        payments_with(json!({ "tools": { "closeAccount": { "effect": "irreversible", "rate": "1/minute" } } }));
     let client = person(&proxy, "ann");
-    let [first, second] = [(); 2].map(|()| accepted(&client, &close("x")));
+    let first = accepted(&client, &close("x"));
+    let refused = send(&client, &close("x"));
+    assert_eq!((refused.status, refused.header("retry-after")), (429, Some("60")));
 
+    proxy.advance_seconds(60);
+    let second = accepted(&client, &close("x"));
+    assert_eq!(send(&client, &close("x")).status, 429);
     send(&client, &first).text();
 
     assert_eq!((send(&client, &second).status, service.seen().len()), (429, 1));
+}
+
+#[test]
+fn a_server_that_is_down_is_not_said_to_lack_the_tool() {
+    let mut config = before_mcp(irreversible("x_echo"));
+    config["backends"]["only"]["prefix"] = "x_".into();
+    let proxy = start(&config, Rest::always(Answer::empty(503)));
+
+    assert_says(person(&proxy, "ann").call("x_echo", json!({})).error_message(), "answered HTTP 503");
 }

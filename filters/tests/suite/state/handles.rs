@@ -106,3 +106,61 @@ fn an_mcp_tool_with_handles_is_not_offered_tasks() {
     let meta = server.calls().pop().unwrap().json()["params"]["_meta"].take();
     assert_eq!(meta["io.modelcontextprotocol/clientCapabilities"], json!({ "extensions": { "acme/other": {} } }));
 }
+
+/// A gateway whose tools `open` and `read` give and take a handle, before a server that answers calls by `script`.
+fn with_files(server: McpServer, script: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Proxy {
+    server.set_tools(["open", "read"].map(|name| tool(name, "", json!({ "id": { "type": "string" } }))).into());
+    let file = json!({ "from": { "tool": "open", "at": "/id" }, "into": { "tool": "read", "argument": "id" } });
+    let config = before_mcp(json!({ "identity": identity(), "handles": { "file": file } }));
+    start(&config, scripted::on("tools/call", &server, script))
+}
+
+fn opened(message: &Value) -> Value {
+    scripted::result(message, json!({ "content": [], "structuredContent": { "id": "file-7" } }))
+}
+
+#[test]
+fn a_servers_failure_does_not_show_the_id() {
+    for (server, status) in [(McpServer::modern("new"), 500), (McpServer::legacy("old"), 409)] {
+        let proxy = with_files(server, move |message| match message["params"]["name"].as_str() {
+            Some("open") => Answer::json(200, &opened(message)),
+            _ => {
+                let error = json!({ "code": 1, "message": "file-7 is locked" });
+                Answer::json(status, &json!({ "jsonrpc": "2.0", "id": message["id"], "error": error }))
+            }
+        });
+        for client in [caller(&proxy, "ann"), legacy_caller(&proxy, "ann")] {
+            let file = client.call("open", json!({})).result()["structuredContent"].take();
+            let message = client.call("read", file).error_message();
+            assert!(message.len() > 30 && !message.contains("file-7"), "{message}");
+        }
+    }
+}
+
+#[test]
+fn progress_and_logs_do_not_show_the_id() {
+    let proxy = with_files(McpServer::legacy("old"), |message| {
+        let notification =
+            |method, params| scripted::event(&json!({ "jsonrpc": "2.0", "method": method, "params": params }));
+        let token = &message["params"]["_meta"]["progressToken"];
+        scripted::stream([
+            notification(
+                "notifications/progress",
+                json!({ "progressToken": token, "progress": 1, "message": "At file-7" }),
+            ),
+            notification("notifications/message", json!({ "level": "info", "data": { "file": "file-7" } })),
+            scripted::event(&opened(message)),
+        ])
+    });
+    for client in [caller(&proxy, "ann"), legacy_caller(&proxy, "ann")] {
+        let listening = |mut call: Value| {
+            call["_meta"] = json!({ "progressToken": 1, "io.modelcontextprotocol/logLevel": "debug" });
+            send(&client, &call)
+        };
+        let opening = listening(call("open", json!({})));
+        let reading = listening(call("read", opening.result()["structuredContent"].take()));
+
+        assert_eq!([&opening, &reading].map(|reply| reply.messages().len()), [2, 3]);
+        assert!([opening, reading].iter().all(|reply| !reply.body_text().contains("file-7")));
+    }
+}

@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -277,4 +278,43 @@ fn while_etcd_is_down_only_guarded_calls_fail() {
     client.call("pay", json!({})).text();
 
     assert_eq!((service.seen().len(), proxy.count("ledger_errors.cause=unavailable")), (1, 2));
+}
+
+#[test]
+fn one_header_is_not_taken_for_the_key_of_several_calls() {
+    let (proxy, service) = payments_with(json!({}));
+    let client = Client::new(&proxy, "2025-03-26").with_header("authorization", "Bearer ann").connect();
+    let pay = |id| json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": call("pay", json!({})) });
+
+    let reply = client.send(client.carrying(&json!([pay(1), pay(2)])).with_header("idempotency-key", "k1"));
+
+    assert_eq!((reply.refusal(), service.seen().len()), ((400, -32600), 0));
+}
+
+#[test]
+fn with_no_ledger_two_known_callers_keys_still_differ_at_the_service() {
+    let service = payments::service();
+    let proxy = start_for(Host::Istio, &before_payments(json!({ "identity": identity() })), service.clone());
+
+    for name in ["ann", "ann", "bob"] {
+        caller(&proxy, name).with_header("idempotency-key", "k1").call("pay", json!({})).text();
+    }
+
+    let keys: Vec<_> = service.seen().iter().map(|seen| seen.header("idempotency-key").unwrap().to_owned()).collect();
+    assert!(keys[0] == keys[1] && keys[0] != keys[2], "{keys:?}");
+}
+
+#[test]
+fn a_member_of_etcd_that_is_down_or_has_no_leader_fails_no_call() {
+    let (proxy, service) = payments_with(json!({ "ledger": { "etcd": "http://etcd:2379" } }));
+    let turn = AtomicUsize::default();
+    proxy.host().cluster("toolweir:ledger", move |_| match turn.fetch_add(1, Ordering::Relaxed) % 3 {
+        0 => host::Response::refused(),
+        1 => host::Response::new(503).with_json(&json!({ "message": "etcdserver: no leader", "code": 14 })),
+        _ => host::Response::new(200).with_json(&json!({ "ID": "7", "succeeded": true, "responses": [{}] })),
+    });
+
+    send(&caller(&proxy, "ann"), &pay(5)).text();
+
+    assert_eq!((service.seen().len(), proxy.count("ledger_errors.cause=unavailable")), (1, 0));
 }

@@ -134,7 +134,10 @@ fn a_task_works_with_access_rules_a_key_and_handles() {
 #[test]
 fn a_task_calls_no_tool_that_is_switched_off_or_denied_and_passes_on_no_key() {
     let denied = json!([{ "allow": "call", "tools": "startImport" }, { "deny": "call", "tools": "cancelImport" }]);
-    for (key, value, status) in [("disabled", json!({ "tools": ["cancelImport"] }), 503), ("access", denied, 403)] {
+    let mut denied_if = denied.clone();
+    denied_if[1]["when"] = "args.job > 1000".into();
+    let off = json!({ "tools": ["cancelImport"] });
+    for (key, value, status) in [("disabled", off, 503), ("access", denied, 403), ("access", denied_if, 403)] {
         let mut config = config();
         config["identity"] = identity();
         config[key] = value;
@@ -147,4 +150,17 @@ fn a_task_calls_no_tool_that_is_switched_off_or_denied_and_passes_on_no_key() {
         assert_eq!(calls_to(&service), ["POST /imports", "GET /imports/1017"]);
         assert_eq!(service.seen()[1].header("idempotency-key"), None);
     }
+}
+
+#[test]
+fn polls_count_against_the_rate_of_the_status_tool_and_pass_a_denial_that_does_not_hold() {
+    let mut config = config();
+    config["tools"]["getImport"] = json!({ "rate": "2/hour" });
+    config["access"] = json!([{ "allow": "call", "tools": "startImport" }, { "deny": "call", "tools": "getImport", "when": "args.job < 9" }]);
+    let (proxy, service) = payments_with(config);
+    let task = new_task(&proxy);
+
+    let statuses = [(); 3].map(|()| poller(&proxy, "ann").ask("tasks/get", task.clone()).status);
+
+    assert_eq!((statuses, service.seen().len()), ([200, 200, 429], 3));
 }

@@ -1,30 +1,13 @@
-//! Changes to a result on its way out.
+//! Telling the client how a call can be undone.
 
-use toolweir_json::{Value, object, scan_reply};
-use toolweir_mcp::rpc;
+use toolweir_json::{Value, object};
 use toolweir_state::Rule;
 
 use crate::answer::Answer;
 use crate::request::Request;
-use crate::runtime::Response;
+use crate::results::{is_error, map_result};
 
 const UNDO_KEY: &str = "toolweir/undo";
-
-/// The answer with the result that `change` makes of its own, if it has one and `change` does. The message is scanned
-/// `depth` levels down.
-pub fn map_result(
-    request: &Request<'_>,
-    answer: Answer,
-    depth: usize,
-    change: impl FnOnce(Value<'_>) -> Option<String>,
-) -> Answer {
-    let Answer::Ready(response) = answer else { return answer };
-    let changed = scan_reply(&response.body, depth).ok().and_then(|document| change(document.root().get("result")?));
-    Answer::Ready(match changed {
-        Some(result) => Response { body: rpc::with_result(request.id(), &result).into_bytes(), ..response },
-        None => response,
-    })
-}
 
 /// Names the tool that undoes a call that succeeded: in text for the model, in `_meta` for the client, and in the log.
 pub fn with_undo(request: &Request<'_>, rule: &Rule, answer: Answer) -> Answer {
@@ -40,8 +23,4 @@ pub fn with_undo(request: &Request<'_>, rule: &Rule, answer: Answer) -> Answer {
             out.object("_meta", |meta| _ = meta.copy_except(result.get("_meta"), &[UNDO_KEY]).string(UNDO_KEY, undo));
         }))
     })
-}
-
-pub fn is_error(result: Value<'_>) -> bool {
-    result.get("isError").and_then(Value::as_bool) == Some(true)
 }

@@ -3,92 +3,21 @@
 //! The proxy writes the line when the stream ends, which may be before the flow does. So the line is published once
 //! before a backend is waited for, and again if the flow gets further.
 
+mod ending;
+
 use std::borrow::Cow;
 use std::cell::RefCell;
 
 use toolweir_json::{Object, Value, object, quoted, scan_reply, write_string};
-use toolweir_mcp::rpc::code;
-use toolweir_mcp::{Message, Refusal, method};
+use toolweir_mcp::{Message, method};
 
+pub use self::ending::Ending;
 use crate::answer::Failure;
 use crate::runtime::Response;
 use crate::worker::Worker;
 
 /// The most bytes of one text from a client that a line repeats.
 const MAX_TEXT: usize = 256;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    Ok,
-    /// The backend's reply went to the client unread.
-    Passed,
-    /// The stream ended first: the client left, or the backend broke off.
-    Interrupted,
-    InvalidRequest,
-    Unauthenticated,
-    Denied,
-    RateLimited,
-    /// The call did not run, because a person has yet to confirm it, or would not.
-    Unconfirmed,
-    /// The call did not run, because its idempotency key had been used.
-    Repeated,
-    UnknownTool,
-    BadArguments,
-    /// The backend did its work, and the answer is an error.
-    ToolError,
-    BackendFailure,
-}
-
-impl Ending {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Passed => "passed",
-            Self::Interrupted => "interrupted",
-            Self::InvalidRequest => "invalid_request",
-            Self::Unauthenticated => "unauthenticated",
-            Self::Denied => "denied",
-            Self::RateLimited => "rate_limited",
-            Self::Unconfirmed => "unconfirmed",
-            Self::Repeated => "repeated",
-            Self::UnknownTool => "unknown_tool",
-            Self::BadArguments => "bad_arguments",
-            Self::ToolError => "tool_error",
-            Self::BackendFailure => "backend_failure",
-        }
-    }
-
-    fn of_failure(failure: &Failure) -> Self {
-        match failure {
-            Failure::Refused(Refusal::UnknownTool(_)) => Self::UnknownTool,
-            Failure::Refused(Refusal::InvalidParams(_)) => Self::BadArguments,
-            Failure::Refused(_) => Self::InvalidRequest,
-            Failure::Barred(barred) => barred.ending,
-            Failure::Backend(_) => Self::BackendFailure,
-            Failure::ClientGone => Self::Interrupted,
-        }
-    }
-
-    /// Reads an MCP server's answer, but only one that may be an error.
-    fn of_answer(body: &[u8]) -> Self {
-        let Some(answer) = memchr::memmem::find(body, b"rror\"").and_then(|_| scan_reply(body, 2).ok()) else {
-            return Self::Ok;
-        };
-        let says = |path: &[&str]| answer.root().path(path);
-        let is_unknown = |text: Value<'_>| {
-            let text = text.text().to_ascii_lowercase();
-            text.contains("unknown tool") || text.contains("not found")
-        };
-        match says(&["error", "code"]).and_then(Value::as_i64) {
-            // The protocol has one code for both.
-            Some(code::INVALID_PARAMS) if says(&["error", "message"]).is_some_and(is_unknown) => Self::UnknownTool,
-            Some(code::INVALID_PARAMS) => Self::BadArguments,
-            Some(_) => Self::BackendFailure,
-            None if says(&["result", "isError"]).and_then(Value::as_bool) == Some(true) => Self::ToolError,
-            None => Self::Ok,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Trail(RefCell<Line>);
@@ -131,8 +60,7 @@ impl Trail {
         match (known_method, message.name.as_deref()) {
             (method::TOOLS_CALL, Some(tool)) => self.tool(tool),
             (method::PROMPTS_GET, Some(prompt)) => self.note("prompt", prompt),
-            // A query may hold a secret.
-            (method::RESOURCES_READ, Some(uri)) => self.note("resource", uri.split('?').next().unwrap_or_default()),
+            (method::RESOURCES_READ, Some(uri)) => self.note("resource", &without_secrets(uri)),
             _ => {}
         }
     }
@@ -263,6 +191,15 @@ fn add_text(out: &mut String, key: &str, text: &str) {
         out.extend([",\"", key, "\":"]);
         write_string(out, text);
     }
+}
+
+/// A URI less its user, password, query and fragment.
+#[cold]
+fn without_secrets(uri: &str) -> String {
+    let uri = uri.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = uri.split_at(uri.find("://").map_or(0, |at| at + 3));
+    let authority = rest.split('/').next().filter(|_| !scheme.is_empty()).unwrap_or_default();
+    [scheme, rest.split_at(authority.rfind('@').map_or(0, |at| at + 1)).1].concat()
 }
 
 fn cut(text: &str) -> &str {

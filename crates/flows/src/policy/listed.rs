@@ -1,0 +1,65 @@
+//! Under access rules, only what a server lists exists.
+//!
+//! A server has its own words for a name that it lacks, by which a caller could tell that from a name that the rules
+//! hide. So the gateway answers for both. It also keeps a lenient server from taking `Drop_all` for `drop_all`.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashSet;
+use toolweir_policy::{Kind, Target};
+use toolweir_seal::Digest;
+
+use super::access::unknown;
+use crate::answer::Failure;
+use crate::backends::Backends;
+use crate::federation;
+use crate::request::Request;
+
+const MAX_KNOWN: usize = 65_536;
+
+/// The names that have been listed for each caller. One that is gone since needs no hiding, so none expires.
+#[derive(Default)]
+pub struct KnownNames(RefCell<FxHashSet<Digest>>);
+
+impl KnownNames {
+    /// Refuses a name that its server does not list for this caller.
+    pub async fn require(&self, request: &Request<'_>, backends: &Backends, target: Target<'_>) -> Result<(), Failure> {
+        let is_tool = target.kind == Kind::Tool;
+        if is_tool && backends.owner(target.name).is_some_and(|owner| owner.rest.is_some()) {
+            return Ok(());
+        }
+        let caller = request.visit.caller().unwrap_or_default();
+        let key = Digest::of(&[&caller.0, &[target.kind as u8], target.name.as_bytes()]);
+        if !self.0.borrow().contains(&key) {
+            let definition = Box::pin(backends.definition(request, list_of(target), target.name)).await?;
+            definition.ok_or_else(|| unknown(target))?;
+            let mut known = self.0.borrow_mut();
+            if known.len() >= MAX_KNOWN {
+                known.clear();
+            }
+            known.insert(key);
+        }
+        if is_tool {
+            request.visit.trail().tool_is_listed();
+        }
+        Ok(())
+    }
+
+    /// Takes as long as [`KnownNames::require`] would, and fails as it would, if there were no such name.
+    pub async fn look_in_vain(
+        &self,
+        request: &Request<'_>,
+        backends: &Backends,
+        target: Target<'_>,
+    ) -> Result<(), Failure> {
+        backends.definition(request, list_of(target), &[target.name, "\0"].concat()).await.map(drop)
+    }
+}
+
+fn list_of(target: Target<'_>) -> federation::Kind {
+    match target.kind {
+        Kind::Tool => federation::Kind::Tools,
+        Kind::Prompt => federation::Kind::Prompts,
+        Kind::Resource => federation::Kind::Resources,
+    }
+}

@@ -1,0 +1,76 @@
+//! Finding known ids in a text.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use crate::edits::Edits;
+
+/// Inside data, a shorter id is more likely a count or a code.
+pub const DISTINCTIVE_LENGTH: usize = 4;
+
+#[derive(Clone, Default)]
+pub struct Ids {
+    /// By the id's text: the handle of each kind that stands for it.
+    handles: FxHashMap<String, Vec<(usize, String)>>,
+    /// Of the ids, so that finding them in a text costs no more for many than for few.
+    lengths: BTreeSet<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setting {
+    Prose,
+    /// A short id is taken for one only as part of a URL.
+    Data,
+}
+
+impl Ids {
+    pub fn is_empty(&self) -> bool {
+        self.handles.is_empty()
+    }
+
+    pub fn note(&mut self, kind: usize, id: &str, handle: impl FnOnce() -> String) {
+        if self.handle(kind, id).is_none() {
+            self.lengths.insert(id.len());
+            self.handles.entry(id.to_owned()).or_default().push((kind, handle()));
+        }
+    }
+
+    pub fn handle(&self, kind: usize, id: &str) -> Option<&str> {
+        self.handles.get(id)?.iter().find(|(found, _)| *found == kind).map(|(_, handle)| handle.as_str())
+    }
+
+    /// For a mention, which does not say what kind of thing it means.
+    pub fn any_handle(&self, id: &str) -> Option<&str> {
+        self.handles.get(id)?.first().map(|(_, handle)| handle.as_str())
+    }
+
+    /// Replaces each id that stands in `text` as a word of its own.
+    pub fn mentions(&self, text: &str, setting: Setting) -> Edits {
+        let mut edits = Edits::default();
+        for (start, _) in text.char_indices() {
+            let (before, rest) = text.split_at(start);
+            if continues_word(before.chars().rev()) {
+                continue;
+            }
+            let in_url = before.ends_with(['/', '=']);
+            let shortest = if setting == Setting::Data && !in_url { DISTINCTIVE_LENGTH } else { 1 };
+            let found = self.lengths.range(shortest..).rev().find_map(|&length| {
+                let (word, after) =
+                    rest.split_at_checked(length).filter(|(_, after)| !continues_word(after.chars()))?;
+                Some((text.len() - after.len(), self.any_handle(word)?))
+            });
+            found.into_iter().for_each(|(end, handle)| edits.replace(start..end, handle.to_owned()));
+        }
+        edits
+    }
+}
+
+/// Whether the characters that lead away from a word make it part of a longer one, or of a number or a time.
+fn continues_word(mut away: impl Iterator<Item = char>) -> bool {
+    match away.next() {
+        Some('.' | ':' | ',') => away.next().is_some_and(|next| next.is_ascii_digit()),
+        Some(next) => next.is_ascii_alphanumeric() || matches!(next, '_' | '-'),
+        None => false,
+    }
+}
