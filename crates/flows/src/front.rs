@@ -11,6 +11,9 @@ use crate::service::Service;
 use crate::toolset::Toolset;
 use crate::worker::Worker;
 
+/// So much of a body may arrive before it counts against the worker's memory.
+const UNBOOKED_BYTES: usize = 256 << 10;
+
 pub async fn handle<S: Service>(worker: &Worker, service: &S, exchange: &Exchange) {
     let visit = Visit { worker, exchange };
     let http_method = visit.headers().get(":method").unwrap_or_default();
@@ -53,10 +56,10 @@ async fn route<S: Service>(service: &S, visit: Visit<'_>, http_method: &[u8]) ->
     match http_method {
         b"POST" => {
             guard::check_post(headers, settings.limits.request)?;
-            let body = exchange.body(settings.limits.request).await.map_err(|error| match error {
-                BodyError::TooLarge => Refusal::TooLarge(settings.limits.request).into(),
-                BodyError::ClientGone => Failure::ClientGone,
-            })?;
+            let body = match exchange.body(settings.limits.request.min(UNBOOKED_BYTES)).await {
+                Ok(body) => body,
+                Err(_) => Box::pin(large_body(visit)).await?,
+            };
             Ok(post(service, visit, &body).await.unwrap_or_else(|refusal| refuse(visit, refusal, &body)))
         }
         b"GET" | b"DELETE" if guard::legacy_version(headers).is_some() => {
@@ -67,6 +70,21 @@ async fn route<S: Service>(service: &S, visit: Visit<'_>, http_method: &[u8]) ->
         }
         b"GET" | b"DELETE" => Err(guard::refusal_of_bodiless(headers).into()),
         _ => Err(Refusal::HttpMethod.into()),
+    }
+}
+
+/// Books memory as the body grows. Booking its stated length would let a client take that without sending a byte.
+async fn large_body(visit: Visit<'_>) -> Result<Vec<u8>, Failure> {
+    let (limit, mut size) = (visit.worker.settings.limits.request, UNBOOKED_BYTES);
+    loop {
+        size = limit.min(2 * size);
+        let _booked = visit.worker.book_upload(size)?;
+        match visit.exchange.body(size).await {
+            Ok(body) => return Ok(body),
+            Err(BodyError::TooLarge) if size < limit => {}
+            Err(BodyError::TooLarge) => return Err(Refusal::TooLarge(limit).into()),
+            Err(BodyError::ClientGone) => return Err(Failure::ClientGone),
+        }
     }
 }
 
@@ -100,7 +118,9 @@ fn preflight(visit: Visit<'_>) -> Response {
 /// A refusal here is the guard's. What a service refuses is an answer already.
 async fn post<S: Service>(service: &S, visit: Visit<'_>, body: &[u8]) -> Result<Answer, Refusal> {
     let document = toolweir_json::scan(body)?;
-    let _held = visit.worker.hold(body.len() + document.memory())?;
+    if !visit.worker.has_room(body.len() + document.memory()) {
+        return Err(Refusal::Overloaded);
+    }
     match Post::read(document.root())? {
         Post::One(message) => {
             let request = admit(visit, message)?;

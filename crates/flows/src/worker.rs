@@ -17,8 +17,10 @@ use crate::tailor::Tailor;
 use crate::toolset::Toolset;
 use toolweir_mcp::Refusal;
 
-/// A module's memory ends at 1 GiB, and replies, copies and the catalogue need their share.
-const MAX_HELD_BYTES: usize = 256 << 20;
+/// A module's memory ends at 1 GiB, and the catalogue, the next reply and the gaps between blocks need their share.
+const MAX_HELD_BYTES: usize = 384 << 20;
+/// Up to this, there is always room.
+const SMALL_BYTES: usize = 16 << 10;
 
 pub struct Worker {
     pub io: Rc<Io>,
@@ -33,7 +35,8 @@ pub struct Worker {
     /// Random, so that what this worker numbers differs from what any other does.
     name: String,
     serial: Cell<u64>,
-    held_bytes: Cell<usize>,
+    /// Of the requests whose bodies the proxy is still collecting.
+    uploading_bytes: Cell<usize>,
 }
 
 impl Worker {
@@ -53,7 +56,7 @@ impl Worker {
             counters: RefCell::default(),
             name,
             serial: Cell::default(),
-            held_bytes: Cell::default(),
+            uploading_bytes: Cell::default(),
         })
     }
 
@@ -61,14 +64,23 @@ impl Worker {
         self.io.host.now_ms()
     }
 
-    /// Books the memory of a request for as long as the guard lives. One request alone is always let in.
-    pub fn hold(&self, bytes: usize) -> Result<impl Drop + use<'_>, Refusal> {
-        let held = self.held_bytes.get();
-        if held > 0 && bytes > 16 << 10 && held.saturating_add(bytes) > MAX_HELD_BYTES {
+    /// Whether a flow that holds `own_bytes` may go on. They do not count, so one alone always may.
+    #[inline]
+    pub fn has_room(&self, own_bytes: usize) -> bool {
+        own_bytes <= SMALL_BYTES || self.held_bytes().saturating_sub(own_bytes) <= MAX_HELD_BYTES
+    }
+
+    /// Books the proxy's memory for a body that is still arriving, for as long as the guard lives.
+    pub fn book_upload(&self, bytes: usize) -> Result<impl Drop + use<'_>, Refusal> {
+        if self.held_bytes() + bytes > MAX_HELD_BYTES {
             return Err(Refusal::Overloaded);
         }
-        self.held_bytes.set(held + bytes);
-        Ok(OnDrop(move || self.held_bytes.update(|held| held - bytes)))
+        self.uploading_bytes.update(|booked| booked + bytes);
+        Ok(OnDrop(move || self.uploading_bytes.update(|booked| booked - bytes)))
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.io.host.memory_in_use() + self.uploading_bytes.get()
     }
 
     pub fn secret(&self, variable: &str) -> Option<&str> {

@@ -15,6 +15,16 @@ const KEPT_BYTES: usize = 512 << 10;
 #[global_allocator]
 static HEAP: Heap = Heap([const { FreeList { first: Cell::new(std::ptr::null_mut()), bytes: Cell::new(0) } }; CLASSES]);
 
+thread_local! {
+    /// Counted only where a block comes from the system or goes back, so the lists' own paths do not pay for it.
+    static TAKEN_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// This includes the few free blocks in the lists.
+pub fn in_use() -> usize {
+    TAKEN_BYTES.get()
+}
+
 struct Heap([FreeList; CLASSES]);
 
 /// Each free block starts with the address of the next.
@@ -39,10 +49,10 @@ impl Heap {
 unsafe impl GlobalAlloc for Heap {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some((list, size)) = self.class(layout) else { return unsafe { System.alloc(layout) } };
+        let Some((list, size)) = self.class(layout) else { return unsafe { take(layout) } };
         let block = list.first.get();
         if block.is_null() {
-            return unsafe { System.alloc(Layout::from_size_align_unchecked(size, ALIGN)) };
+            return unsafe { take(Layout::from_size_align_unchecked(size, ALIGN)) };
         }
         list.first.set(unsafe { block.cast::<*mut u8>().read() });
         list.bytes.set(list.bytes.get() - size);
@@ -65,7 +75,10 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let wanted = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
         match (self.class(layout), self.class(wanted)) {
-            (None, None) => unsafe { System.realloc(block, layout, size) },
+            (None, None) => {
+                TAKEN_BYTES.set(in_use() - layout.size() + size);
+                unsafe { System.realloc(block, layout, size) }
+            }
             (Some((_, has)), Some((_, needs))) if has == needs => block,
             _ => unsafe {
                 let moved = self.alloc(wanted);
@@ -81,6 +94,14 @@ unsafe impl GlobalAlloc for Heap {
 
 #[cold]
 #[inline(never)]
+unsafe fn take(layout: Layout) -> *mut u8 {
+    TAKEN_BYTES.set(in_use() + layout.size());
+    unsafe { System.alloc(layout) }
+}
+
+#[cold]
+#[inline(never)]
 unsafe fn release(block: *mut u8, layout: Layout) {
+    TAKEN_BYTES.set(in_use() - layout.size());
     unsafe { System.dealloc(block, layout) }
 }

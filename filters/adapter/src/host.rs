@@ -84,6 +84,10 @@ impl Host for Proxy {
             .collect()
     }
 
+    fn memory_in_use(&self) -> usize {
+        crate::heap::in_use()
+    }
+
     fn log(&self, level: LogLevel, message: &str) {
         let level = if level == LogLevel::Warning { 3 } else { 4 };
         unsafe { abi::proxy_log(level, message.as_ptr(), message.len()) };

@@ -114,7 +114,7 @@ impl<S: Service> Vm<S> {
         instances.iter_mut().for_each(|instance| instance.filter.on_tick());
         // They share the root's timer, which an idle one has just stopped.
         if let [_, _, ..] = instances
-            && let Some(period) = instances.iter().find_map(|instance| instance.filter.tick_ms())
+            && let Some(period) = instances.iter().filter_map(|instance| instance.filter.tick_ms()).min()
         {
             Proxy.set_tick(period);
         }

@@ -104,6 +104,10 @@ impl Host for Wire {
         Vec::new()
     }
 
+    fn memory_in_use(&self) -> usize {
+        0
+    }
+
     fn log(&self, _: LogLevel, _: &str) {}
 
     fn define_counter(&self, _: &str) -> u32 {

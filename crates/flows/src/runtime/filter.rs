@@ -14,6 +14,9 @@ use super::{Exchange, Host, Io, Side, StreamId, Verdict};
 use crate::service::{Service, StartError};
 use crate::worker::Worker;
 
+/// Envoy sends each local reply of one callback from within the one before, so a few hundred overflow the stack.
+const MAX_FLOWS_PER_CALLBACK: usize = 32;
+
 /// One configured filter on one of the proxy's workers.
 pub struct Filter<S> {
     app: Rc<(Worker, S)>,
@@ -98,7 +101,6 @@ impl<S: Service> Filter<S> {
             task.exchange.stream.closed.set(true);
             task.stream_ended = true;
             self.run(id);
-            self.run_ready();
         }
     }
 
@@ -109,8 +111,9 @@ impl<S: Service> Filter<S> {
     }
 
     pub fn on_tick(&mut self) {
-        self.io.on_tick();
+        self.io.ring_alarms();
         self.run_ready();
+        self.io.settle_timer();
     }
 
     /// How often the filter needs [`on_tick`](Self::on_tick), if it does now.
@@ -141,15 +144,15 @@ impl<S: Service> Filter<S> {
             poll(&self.io, id, flow);
         }
         stream.calling.set(None);
-        let verdict = if stream.closed.get() { stream.verdict(side) } else { verdict(stream, &*self.io.host) };
-        self.run_ready();
-        verdict
+        if stream.closed.get() { stream.verdict(side) } else { verdict(stream, &*self.io.host) }
     }
 
-    #[inline(always)]
+    /// Never from a stream's callback, whose verdict Envoy overrides if any other stream gets a local reply meanwhile.
+    /// The timer is running for the flows that are left.
     fn run_ready(&mut self) {
-        while !self.io.ready.borrow().is_empty() {
-            self.io.ready.take().into_iter().for_each(|id| self.run(id));
+        for _ in 0..MAX_FLOWS_PER_CALLBACK {
+            let Some(id) = self.io.next_ready() else { break };
+            self.run(id);
         }
     }
 

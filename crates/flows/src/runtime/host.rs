@@ -34,6 +34,8 @@ pub trait Host {
     /// Fills `bytes` from a secure source, and says whether it could.
     fn random(&self, bytes: &mut [u8]) -> bool;
     fn environment(&self) -> Vec<(String, String)>;
+    /// The bytes that the module has allocated and not freed.
+    fn memory_in_use(&self) -> usize;
     fn log(&self, level: LogLevel, message: &str);
     fn define_counter(&self, name: &str) -> u32;
     fn increment(&self, counter: u32);

@@ -4,6 +4,7 @@
 //! that become ready. A needless poll does no harm.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::task::Poll;
 
@@ -15,15 +16,17 @@ use super::http::status_of;
 use super::{Host, SendError, StreamId, Target};
 
 const TICK_MS: u32 = 20;
+const SOONEST_TICK_MS: u32 = 1;
 
 pub struct Io {
     pub host: Box<dyn Host>,
     /// The flow that is being polled.
     pub(super) current: Cell<StreamId>,
-    pub(super) ready: RefCell<Vec<StreamId>>,
+    ready: RefCell<VecDeque<StreamId>>,
     callouts: RefCell<FxHashMap<u32, Callout>>,
     alarms: RefCell<Vec<(u64, StreamId)>>,
-    ticking: Cell<bool>,
+    /// The period that the proxy was last asked for.
+    tick_ms: Cell<Option<u32>>,
     flights: RefCell<Vec<Flight>>,
 }
 
@@ -45,7 +48,7 @@ impl Io {
             ready: RefCell::default(),
             callouts: RefCell::default(),
             alarms: RefCell::default(),
-            ticking: Cell::default(),
+            tick_ms: Cell::default(),
             flights: RefCell::default(),
         }
     }
@@ -84,9 +87,7 @@ impl Io {
     /// Lets the worker attend to its other requests, and goes on as soon as the proxy's timer allows.
     pub async fn pause(&self) {
         self.alarms.borrow_mut().push((0, self.current.get()));
-        self.ticking.set(true);
-        self.host.set_tick(1);
-        let _slow_again = OnDrop(|| self.host.set_tick(TICK_MS));
+        self.tick_within(SOONEST_TICK_MS);
         let mut has_waited = false;
         until(|| std::mem::replace(&mut has_waited, true).then_some(())).await;
     }
@@ -98,9 +99,7 @@ impl Io {
         }
         let deadline = self.host.now_ms() + duration_ms;
         self.alarms.borrow_mut().push((deadline, self.current.get()));
-        if !self.ticking.replace(true) {
-            self.host.set_tick(TICK_MS);
-        }
+        self.tick_within(TICK_MS);
         until(|| (done() || self.host.now_ms() >= deadline).then_some(())).await;
     }
 
@@ -125,7 +124,10 @@ impl Io {
         self.flights.borrow_mut().push(Flight { key, followers: Vec::new() });
         Some(OnDrop(move || {
             for landed in self.flights.borrow_mut().extract_if(.., |flight| flight.key == key) {
-                self.ready.borrow_mut().extend(landed.followers);
+                if !landed.followers.is_empty() {
+                    self.ready.borrow_mut().extend(landed.followers);
+                    self.tick_within(SOONEST_TICK_MS);
+                }
             }
         }))
     }
@@ -136,21 +138,38 @@ impl Io {
         {
             let (headers, body) = read();
             *callout = Callout::Answered(headers, body);
-            self.ready.borrow_mut().push(flow);
+            self.ready.borrow_mut().push_front(flow);
         }
+    }
+
+    pub(super) fn next_ready(&self) -> Option<StreamId> {
+        self.ready.borrow_mut().pop_front()
     }
 
     pub(super) fn tick_ms(&self) -> Option<u32> {
-        self.ticking.get().then_some(TICK_MS)
+        self.tick_ms.get()
     }
 
-    pub(super) fn on_tick(&self) {
+    pub(super) fn ring_alarms(&self) {
         let (now, mut alarms) = (self.host.now_ms(), self.alarms.borrow_mut());
-        if alarms.is_empty() {
-            self.ticking.set(false);
-            self.host.set_tick(0);
-        }
         self.ready.borrow_mut().extend(alarms.extract_if(.., |alarm| alarm.0 <= now).map(|(_, flow)| flow));
+    }
+
+    /// Slows the timer to what is still waiting, or stops it.
+    pub(super) fn settle_timer(&self) {
+        let alarms = self.alarms.borrow();
+        let is_urgent = !self.ready.borrow().is_empty() || alarms.iter().any(|alarm| alarm.0 == 0);
+        let period = if is_urgent { Some(SOONEST_TICK_MS) } else { (!alarms.is_empty()).then_some(TICK_MS) };
+        if self.tick_ms.replace(period) != period {
+            self.host.set_tick(period.unwrap_or(0));
+        }
+    }
+
+    fn tick_within(&self, period_ms: u32) {
+        if self.tick_ms.get().is_none_or(|now| period_ms < now) {
+            self.tick_ms.set(Some(period_ms));
+            self.host.set_tick(period_ms);
+        }
     }
 }
 
