@@ -13,12 +13,12 @@ use jsonpath_rust::JsonPath;
 use jsonpath_rust::query::queryable::Queryable;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use toolweir_testkit::net::{Endpoint, Served, free_address, toolweir};
+use toolweir_testkit::net::tokens::{bearer, identity, key_set};
+use toolweir_testkit::net::{Endpoint, Process, Served, free_address, toolweir};
 use toolweir_testkit::{Answer, Client, LEGACY, McpServer, Part, Request, Rest, Transport};
 use toolweir_toolchain::envoy;
 
 use crate::examples::start_envoy;
-use crate::identity::{bearer, identity, key_set};
 use crate::support::{serve_notes, stdout_of};
 
 const HOSTNAME: &str = "mcp.test";
@@ -81,7 +81,7 @@ impl Cluster {
     }
 
     /// The filter that Envoy Gateway and Higress make of their own resources, on the endpoint's route alone.
-    fn insert_plugin(&mut self, name: &Value, variables: Value, given: &Value, holds_headers: bool) {
+    fn insert_plugin(&mut self, filter: &str, name: &Value, variables: Value, given: &Value, holds_headers: bool) {
         let mut config = json!({ "name": name, "allow_on_headers_stop_iteration": holds_headers, "vm_config": {
             "runtime": "envoy.wasm.runtime.v8",
             "code": { "local": { "filename": "pulled.wasm" } },
@@ -92,10 +92,10 @@ impl Cluster {
                 json!({ "@type": "type.googleapis.com/google.protobuf.StringValue", "value": given.to_string() });
         }
         self.insert_filter(
-            json!({ "name": "wasm", "disabled": true, "typed_config": { "@type": WASM, "config": config } }),
+            json!({ "name": filter, "disabled": true, "typed_config": { "@type": WASM, "config": config } }),
         );
         let enabled = json!({ "@type": "type.googleapis.com/envoy.config.route.v3.FilterConfig", "config": {} });
-        add(&mut self.routes, "/virtual_hosts/0/routes/0/typed_per_filter_config/wasm", enabled);
+        self.routes["virtual_hosts"][0]["routes"][0]["typed_per_filter_config"][filter] = enabled;
     }
 
     /// Applies the `EnvoyFilter`, for an endpoint whose route has the name `endpoint`.
@@ -130,7 +130,13 @@ impl Cluster {
         }
     }
 
-    fn apply_patch_policy(&mut self) {
+    /// `later` is a filter that stands between the Wasm filters and the router.
+    fn translate_as_envoy_gateway(&mut self, later: Option<Value>) {
+        let plugin = &self.spec("EnvoyExtensionPolicy")["wasm"][0];
+        let (name, variables) = (&plugin["name"], json!(plugin.query("$.env.hostKeys[*]").unwrap()));
+        let filter = "envoy.filters.http.wasm/envoyextensionpolicy/default/shop/wasm/0";
+        self.insert_plugin(filter, name, variables, &plugin["config"], false);
+        later.into_iter().for_each(|later| self.insert_filter(later));
         for patch in self.spec("EnvoyPatchPolicy")["jsonPatches"].as_array().unwrap() {
             let (operation, value) = (&patch["operation"], patch["operation"]["value"].clone());
             let resource = match patch["type"].as_str().unwrap().rsplit('.').next().unwrap() {
@@ -143,9 +149,21 @@ impl Cluster {
             };
             assert_eq!(patch["name"], "default/eg/http");
             let query = format!("${}", operation["jsonPath"].as_str().unwrap_or_default());
-            let [place] = &resource.query_only_path(&query).unwrap()[..] else { panic!("{query} must match once") };
-            add(resource.reference_mut(place).unwrap(), operation["path"].as_str().unwrap(), value);
+            // A patch that matches nothing is reported and skipped.
+            for place in resource.query_only_path(&query).unwrap() {
+                add(resource.reference_mut(place).unwrap(), operation["path"].as_str().unwrap(), value.clone());
+            }
         }
+    }
+
+    fn start(&mut self, version: &str, listen: SocketAddr) -> Process {
+        add(&mut self.listener, &format!("{MANAGER}/route_config"), self.routes.clone());
+        let bootstrap = json!({
+            "node": { "id": "test", "cluster": "test" },
+            "static_resources": { "listeners": [self.listener], "clusters": self.clusters },
+        });
+        fs::write(self.folder.path().join("envoy.json"), bootstrap.to_string()).unwrap();
+        start_envoy(version, &self.folder.path().join("envoy.json"), listen)
     }
 }
 
@@ -204,29 +222,19 @@ fn beside_clusters(config: Value, existing: &[Value], check: impl Fn(&str, Endpo
             "higress" => {
                 let plugin = cluster.spec("WasmPlugin");
                 let variables = plugin.query("$.vmConfig.env[?@.valueFrom=='HOST'].name").unwrap();
-                cluster.insert_plugin(&json!("plugin"), json!(variables), &plugin["matchRules"][0]["config"], true);
+                cluster.insert_plugin(
+                    "wasm",
+                    &json!("plugin"),
+                    json!(variables),
+                    &plugin["matchRules"][0]["config"],
+                    true,
+                );
                 cluster.apply_envoy_filter(&plugin["matchRules"][0]["ingress"][0]);
             }
-            _ => {
-                let plugin = &cluster.spec("EnvoyExtensionPolicy")["wasm"][0];
-                cluster.insert_plugin(
-                    &plugin["name"],
-                    json!(plugin.query("$.env.hostKeys[*]").unwrap()),
-                    &plugin["config"],
-                    false,
-                );
-                cluster.apply_patch_policy();
-            }
+            _ => cluster.translate_as_envoy_gateway(None),
         }
-        let Cluster { folder, mut listener, routes, clusters, .. } = cluster;
-        let backend_route = routes["virtual_hosts"][0]["routes"][0]["name"].as_str().unwrap().to_owned();
-        add(&mut listener, &format!("{MANAGER}/route_config"), routes);
-        let bootstrap = json!({
-            "node": { "id": "test", "cluster": "test" },
-            "static_resources": { "listeners": [listener], "clusters": clusters },
-        });
-        fs::write(folder.path().join("envoy.json"), bootstrap.to_string()).unwrap();
-        let _envoy = start_envoy(version, &folder.path().join("envoy.json"), listen);
+        let backend_route = cluster.routes["virtual_hosts"][0]["routes"][0]["name"].as_str().unwrap().to_owned();
+        let _envoy = cluster.start(version, listen);
         check(host, Endpoint::new(&format!("http://{listen}/mcp")), &backend_route);
     }
 }
@@ -311,4 +319,19 @@ fn a_cluster_of_the_hosts_own_is_used_and_the_plugin_config_switches_a_tool_off(
         assert_eq!(service.seen().last().unwrap().header("host"), Some("books.invalid"), "{host}");
         assert_eq!(client.call("addBook", json!({ "title": "t", "author": "a" })).refusal().1, -32602, "{host}");
     });
+}
+
+#[test]
+fn envoy_gateway_serves_nothing_while_its_authorization_would_come_too_late() {
+    let (service, listen) = (serve_notes(), free_address());
+    let config = json!({ "name": "shop", "backends": { "only": { "openapi": "books.yaml", "url": service.url() } } });
+    let mut cluster = Cluster::build("envoy-gateway", &config, listen);
+    let rbac = json!({ "@type": "type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC" });
+    cluster.translate_as_envoy_gateway(Some(json!({ "name": "envoy.filters.http.rbac", "typed_config": rbac })));
+    let _envoy = cluster.start(envoy::CURRENT, listen);
+
+    let client = Client::modern(Endpoint::new(&format!("http://{listen}/mcp"))).with_header("host", HOSTNAME);
+
+    assert_eq!(client.call("listBooks", json!({})).status, 503);
+    assert_eq!(service.seen(), []);
 }

@@ -40,6 +40,7 @@ impl Process {
         binary: &Path,
         folder: &Path,
         workers: NonZeroUsize,
+        drain: Duration,
         variables: Vec<(String, String)>,
     ) -> Result<Self> {
         let child = Command::new(binary)
@@ -47,8 +48,8 @@ impl Process {
             .args(["--log-level", "warn", "--component-log-level", "main:error", "--log-format", "envoy: %l: %v"])
             // After a reload, each open connection closes with its next reply.
             .args(["--drain-strategy", "immediate"])
-            // Each replaced module stays in memory for this long, which by default is ten minutes.
-            .args(["--drain-time-s", "60"])
+            // Calls are cut after this long, and until then the replaced module stays in memory.
+            .args(["--drain-time-s", &drain.as_secs().to_string()])
             .args(["--file-flush-interval-msec", "100"])
             .current_dir(folder)
             .envs(variables)

@@ -32,6 +32,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
     "higress.yaml",
     "istio.yaml",
     "envoy-gateway.yaml",
+    "filter-order.yaml",
     "secrets-patch.yaml"
 ];
 
@@ -84,15 +85,21 @@ pub fn envoy(topology: &Topology, standalone: &Standalone) -> Vec<File> {
     reloaded.chain([BOOTSTRAP_FILE]).map(|name| (name, render(name, topology, standalone, false))).collect()
 }
 
-/// The resources to apply and, if the filter reads secrets, the patch that gives them to the proxy's pods.
+/// The resources to apply, then the patches for what the gateway already has.
 pub fn kubernetes(topology: &Topology, deployment: &Deployment) -> Vec<File> {
     let resources = match deployment.control_plane {
         ControlPlane::Higress => "higress.yaml",
         ControlPlane::Istio { .. } => "istio.yaml",
         ControlPlane::EnvoyGateway { .. } => "envoy-gateway.yaml",
     };
-    let patch = (!topology.variables.is_empty()).then_some("secrets-patch.yaml");
-    [resources].into_iter().chain(patch).map(|name| (name, render(name, topology, deployment, true))).collect()
+    let order = matches!(deployment.control_plane, ControlPlane::EnvoyGateway { .. }).then_some("filter-order.yaml");
+    let secrets = (!topology.variables.is_empty()).then_some("secrets-patch.yaml");
+    [resources]
+        .into_iter()
+        .chain(order)
+        .chain(secrets)
+        .map(|name| (name, render(name, topology, deployment, true)))
+        .collect()
 }
 
 fn render(template: &str, topology: &Topology, target: &impl Serialize, shared: bool) -> String {
@@ -106,6 +113,7 @@ fn render(template: &str, topology: &Topology, target: &impl Serialize, shared: 
         trail_state => format!("wasm.{}", names::state::TRAIL),
         trace_state => format!("wasm.{}", names::state::TRACE),
         traced => format!("{}:traced", topology.name),
+        longest_call => format!("{}s", topology.longest_call().as_secs()),
         paths => served_paths(topology),
         endpoints => topology.paths().map(String::from).collect::<Vec<_>>(),
         plugin_config => topology.plugin_config(),

@@ -46,6 +46,13 @@ impl Topology {
         (!self.disabled.is_empty()).then(|| serde_json::json!({ "disabled": self.disabled }).to_string())
     }
 
+    /// The longest timeout of any backend, and a minute for what a call waits for besides, such as a token.
+    pub fn longest_call(&self) -> Duration {
+        let default = self.default_route.iter().map(|route| &route.action);
+        let actions = self.routes.iter().map(|route| &route.action).chain(default);
+        actions.map(|action| action.timeout.longest_wait()).max().unwrap_or_default() + Duration::from_secs(60)
+    }
+
     /// The path of each MCP endpoint.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         [&self.path].into_iter().chain(&self.further_paths).map(String::as_str)
@@ -125,6 +132,14 @@ impl Timeout {
     pub fn duration(self) -> Duration {
         let (Self::Reply(duration) | Self::Headers(duration)) = self;
         duration
+    }
+
+    /// A callout to an MCP server waits for the whole reply, and so gets at least five minutes.
+    fn longest_wait(self) -> Duration {
+        match self {
+            Self::Reply(duration) => duration,
+            Self::Headers(duration) => duration.max(Duration::from_secs(300)),
+        }
     }
 }
 

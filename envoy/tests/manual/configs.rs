@@ -1,20 +1,15 @@
 //! Configs, documents and overlays compile with no warning, and plugin configs start a module.
 
-use std::fs;
-
-use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use anyhow::{Result, bail};
 use toolweir_compiler::config::Mcp;
 use toolweir_compiler::module::{Kind, bake};
 use toolweir_compiler::{Host, Location, Project, Sources};
 use toolweir_host_test::{Filter, Module};
 use toolweir_settings::names::KEY_VARIABLE;
 use toolweir_testkit::KEY;
-use toolweir_testkit::net::toolweir;
 
 use super::folder::{CONFIG, Files};
 use super::pages::{Block, Page};
-use crate::support::stdout_of;
 
 fn load(files: &Files, path: &str) -> Result<Project> {
     let location = Location::File(path.into());
@@ -51,17 +46,5 @@ pub fn starts_a_module(page: &Page, block: &Block, kind: Kind) -> Result<()> {
     }
     let module = Module::cached(&wasm, toolweir_toolchain::cache_dir()?.join("machine-code"))?;
     toolweir_host_test::Host::new(Filter::new(&module).env(KEY_VARIABLE, KEY).configuration(&*block.text))?;
-    Ok(())
-}
-
-/// No Envoy Gateway runs here, so the page can only be held to the comment that `build` writes.
-pub fn is_what_build_advises(page: &Page, block: &Block) -> Result<()> {
-    let folder = Files::for_block(page, block).write(str::to_owned)?;
-    stdout_of(toolweir().args(["build", CONFIG, "--for", "envoy-gateway", "--out", "."]).current_dir(&folder));
-    let built = fs::read_to_string(folder.path().join("envoy-gateway.yaml"))?;
-    let lines = built.lines().skip_while(|line| !line.ends_with("filterOrder:"));
-    let advice = lines.map_while(|line| line.strip_prefix("#   ")).collect::<Vec<_>>().join("\n");
-    let [shown, advised] = [&block.text, &advice].map(|text| serde_saphyr::from_str::<Value>(text));
-    ensure!(shown?["spec"] == advised?, "`build` advises\n{advice}");
     Ok(())
 }

@@ -21,7 +21,6 @@ use self::pages::{Block, Page};
 fn check(page: &Page, block: &Block, mocks: &Mocks) -> Result<()> {
     match block.kind.as_str() {
         "yaml" | "yaml with-identity" => configs::compiles(page, block),
-        "yaml envoy-proxy" => configs::is_what_build_advises(page, block),
         "json plugin-config" => configs::starts_a_module(page, block, Kind::Gateway),
         "json guard-config" => configs::starts_a_module(page, block, Kind::Guard),
         "sh" | "console" => shell::runs(page, block, mocks),

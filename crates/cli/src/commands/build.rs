@@ -159,10 +159,7 @@ fn write_for_cluster(args: &Args, host: Host, gateway: &Gateway) -> Result<Vec<S
     }
     let mut steps =
         vec![format!("skopeo copy --preserve-digests oci:image:{0} docker://{1}:{0}", image.tag, cluster.image)];
-    steps.extend(rendered.iter().skip(1).map(|(patch, _)| format!("# the two commands at the top of {patch}")));
-    if host == Host::EnvoyGateway {
-        steps.push(format!("# if the gateway has authorization or rate limits: the filterOrder in {}", rendered[0].0));
-    }
+    steps.extend(rendered.iter().skip(1).map(|(patch, _)| format!("# what the top of {patch} says")));
     steps.push(format!("kubectl apply -f {}", rendered[0].0));
     Ok(steps)
 }

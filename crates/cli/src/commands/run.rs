@@ -147,7 +147,8 @@ fn serve_with_envoy(args: &Args, mut gateway: Gateway, mut inputs: Inputs) -> Re
     let folder = tempfile::Builder::new().prefix("toolweir-").tempdir()?;
     let write = |gateway: &Gateway| envoy::write(gateway, folder.path(), &ca_bundle()?, args.watch);
     write(&gateway)?;
-    let mut process = envoy::Process::start(&binary, folder.path(), args.workers, variables)?;
+    let mut process =
+        envoy::Process::start(&binary, folder.path(), args.workers, gateway.topology.longest_call(), variables)?;
     let log = process.take_access_log().context("Envoy has no output")?;
     // Sleeps, then says whether to go on. Ctrl-C reaches Envoy too, so its exit is no error then.
     let mut goes_on = |pause| -> Result<bool> {
