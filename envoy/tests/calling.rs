@@ -4,10 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use toolweir_testkit::net::tokens::{identity, key_set};
 use toolweir_testkit::net::{Served, toolweir};
 use toolweir_testkit::{Answer, McpServer, Rest};
 
-use crate::identity::{identity, key_set};
 use crate::support::mcp_config;
 
 struct Folder(TempDir);

@@ -3,38 +3,14 @@
 use std::collections::BTreeMap;
 use std::{fs, thread};
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ring::hmac;
 use serde_json::{Value, json};
+use toolweir_testkit::net::tokens::{SECRET, bearer, identity, key_set, token};
 use toolweir_testkit::net::{Endpoint, Served, Setup, free_address, toolweir};
 use toolweir_testkit::{Answer, Client, Request, Rest};
 use toolweir_toolchain::envoy;
 
 use crate::examples::start_envoy;
 use crate::support::{ENVOY_VERSIONS, PEERS, notes_config, serve_notes, stdout_of, with_notes};
-
-const SECRET: &[u8] = b"thirty-two bytes for HMAC-SHA256";
-
-pub fn key_set() -> Value {
-    json!({ "keys": [{ "kty": "oct", "alg": "HS256", "k": URL_SAFE_NO_PAD.encode(SECRET) }] })
-}
-
-pub fn identity() -> Value {
-    json!({ "issuer": "https://idp.test", "audience": "api://notes", "jwks": "keys.json", "tenant": "org" })
-}
-
-fn token(secret: &[u8], claims: Value) -> String {
-    let mut all = json!({ "iss": "https://idp.test", "aud": "api://notes", "sub": "ann", "exp": 9_000_000_000_u64 });
-    claims.as_object().unwrap().iter().for_each(|(name, value)| all[name] = value.clone());
-    let signed = [json!({ "alg": "HS256" }), all].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), signed.as_bytes());
-    format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
-}
-
-pub fn bearer(claims: Value) -> String {
-    format!("Bearer {}", token(SECRET, claims))
-}
 
 /// The notes service at `url` behind [`identity`], with the keys of `more` added.
 pub fn guarded(url: &str, more: Value) -> Setup {

@@ -27,6 +27,7 @@ mod sdks;
 mod search;
 mod state;
 mod stdio;
+mod stress;
 mod support;
 mod tls;
 mod transport;

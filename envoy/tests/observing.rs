@@ -1,10 +1,11 @@
 //! The access log, the counters of calls and the spans, as they come out of a running gateway.
 
 use serde_json::{Value, json};
+use toolweir_testkit::net::tokens::bearer;
 use toolweir_testkit::net::{Gateway, Served, Setup, free_address};
 use toolweir_testkit::{Answer, McpServer, Part, Rest, eventually};
 
-use crate::identity::{bearer, guarded};
+use crate::identity::guarded;
 use crate::support::{ENVOY_VERSIONS, before_mcp, notes_config, serve_notes, with_notes};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";

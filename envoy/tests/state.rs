@@ -1,46 +1,15 @@
 //! No confirmed or keyed call runs twice: across workers, across replicas on one etcd, and when either is killed.
 
-use std::net::SocketAddr;
-use std::process::Command;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use toolweir_testkit::net::{Endpoint, Gateway, Process, Served, envoy_on, free_address, toolweir};
+use toolweir_testkit::net::{Endpoint, Etcd, Gateway, Process, Served, envoy_on, free_address, toolweir};
 use toolweir_testkit::payments::{self, confirming};
-use toolweir_testkit::{Answer, Client, Gate, Part, Reply, Request, Rest, Transport, eventually};
+use toolweir_testkit::{Answer, Client, Gate, Part, Reply, Rest, eventually};
 use toolweir_toolchain::envoy;
 
 use crate::support::{PEERS, stdout_of};
-
-struct Etcd {
-    process: Process,
-    addresses: [SocketAddr; 2],
-    data: TempDir,
-}
-
-impl Etcd {
-    fn start() -> Self {
-        Self::on([free_address(), free_address()], TempDir::new().unwrap())
-    }
-
-    fn on(addresses: [SocketAddr; 2], data: TempDir) -> Self {
-        let [client, peer] = addresses.map(|address| format!("http://{address}"));
-        let mut command = Command::new(toolweir_toolchain::etcd().unwrap());
-        command.arg("--data-dir").arg(data.path().join("etcd"));
-        command.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
-        command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
-        let mut process = Process::spawn(command.args(["--initial-cluster", &format!("default={peer}")]));
-        process.wait_for_port(addresses[0]);
-        let health = || Endpoint::new(&client).send(Request::new("GET").with_target("/health"));
-        process.wait_until("etcd has a leader", |_| health().status == 200);
-        Self { process, addresses, data }
-    }
-
-    fn ledger(&self) -> Value {
-        json!({ "etcd": format!("http://{}", self.addresses[0]) })
-    }
-}
 
 /// Envoy with two workers, as a process that can be killed.
 struct Replica {

@@ -21,6 +21,7 @@ usage: cargo xtask COMMAND
   build           Build target/release/toolweir and dist/*.wasm
   dist            Make a release in dist/: modules, CLI archive, Dockerfile, schema, playground, packages, checksums
   bench [ARGS]    Time the filters in the harness beside serde_json; ARGS go to toolweir bench
+  stress [ARGS]   Put Envoy through a million mixed calls, faults, crowds, limits, a reload and a key rotation
   lint            Check formatting, lints and types in every language";
 
 fn main() -> ExitCode {
@@ -40,6 +41,7 @@ fn dispatch(arguments: &[&str]) -> Result<()> {
         ["build"] => build(),
         ["dist"] => dist::everything(),
         ["bench", rest @ ..] => bench(rest),
+        ["stress", rest @ ..] => stress(rest),
         ["lint"] => lint::everything(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
@@ -82,6 +84,13 @@ fn bench(arguments: &[&str]) -> Result<()> {
         .args(["--release", "--package=toolweir", "--", "bench", "--against"])
         .arg(baseline)
         .args(arguments))?)
+}
+
+fn stress(arguments: &[&str]) -> Result<()> {
+    build()?;
+    let mut command = cargo("run");
+    command.args(["--release", "--package=toolweir-stress", "--"]).arg(target_dir().join("release/toolweir"));
+    Ok(run(command.args(arguments))?)
 }
 
 fn cargo(subcommand: &str) -> Command {

@@ -1,5 +1,6 @@
 //! An MCP client of either era.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
@@ -18,6 +19,7 @@ impl<T: Transport> Transport for &T {
 }
 
 /// A modern client is ready at once; a legacy one after [`Client::connect`].
+#[derive(Clone)]
 pub struct Client<T> {
     /// Replace it to carry a session to another gateway.
     pub transport: T,
@@ -25,13 +27,20 @@ pub struct Client<T> {
     headers: Headers,
     capabilities: Value,
     hello: Value,
-    next_id: AtomicU64,
+    next_id: Arc<AtomicU64>,
 }
 
 impl<T: Transport> Client<T> {
     pub fn new(transport: T, version: &str) -> Self {
         let (headers, capabilities) = (Headers::default(), json!({}));
-        Self { transport, version: version.into(), headers, capabilities, hello: Value::Null, next_id: 1.into() }
+        Self {
+            transport,
+            version: version.into(),
+            headers,
+            capabilities,
+            hello: Value::Null,
+            next_id: Arc::new(1.into()),
+        }
     }
 
     pub fn modern(transport: T) -> Self {

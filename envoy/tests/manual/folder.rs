@@ -7,6 +7,7 @@ use anyhow::Result;
 use regex_lite::Regex;
 use tempfile::TempDir;
 use toolweir_testkit::net::Authority;
+use toolweir_testkit::net::tokens;
 
 use super::pages::{Block, Page};
 
@@ -29,7 +30,7 @@ impl Files {
             ("mcp-server.yaml", include_str!("files/mcp-server.yaml")),
             ("queries.jsonl", include_str!("files/queries.jsonl")),
             ("teams/support.yaml", include_str!("files/support.yaml")),
-            ("keys.json", &crate::identity::key_set().to_string()),
+            ("keys.json", &tokens::key_set().to_string()),
             ("pki/ca.pem", &authority.pem()),
             ("pki/gateway.pem", &authority.issue("gateway").0),
         ];

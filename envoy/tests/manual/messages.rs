@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use toolweir_bench::message_file;
+use toolweir_testkit::net::tokens::{bearer, key_set};
 use toolweir_testkit::net::{Endpoint, Gateway, Process, free_address, toolweir};
 use toolweir_testkit::{Request, Transport, eventually};
 use toolweir_toolchain::envoy;
@@ -10,7 +11,6 @@ use toolweir_toolchain::envoy;
 use super::folder::{CONFIG, DOCUMENT, Files};
 use super::mocks::Mocks;
 use super::pages::{Block, Page, ensure_shown};
-use crate::identity::{bearer, key_set};
 use crate::support::serve_notes;
 
 /// A request with no reply below it is an example of the file that `bench` reads.

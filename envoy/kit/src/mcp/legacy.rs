@@ -40,7 +40,8 @@ pub(super) fn answer(state: &mut State, request: &Request) -> Answer {
 }
 
 fn initialize(state: &mut State, message: &Value) -> Answer {
-    let session = format!("{}-{}", state.label, state.seen.len());
+    state.sessions_opened += 1;
+    let session = format!("{}-{}", state.label, state.sessions_opened);
     state.sessions.insert(session.clone(), false);
     let asked = &message["params"]["protocolVersion"];
     let result = json!({

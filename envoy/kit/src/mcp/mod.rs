@@ -30,6 +30,7 @@ struct State {
     gate: Option<Gate>,
     seen: Vec<Request>,
     calls: Vec<Request>,
+    sessions_opened: usize,
     /// Whether each session has finished its handshake.
     sessions: BTreeMap<String, bool>,
 }
@@ -73,6 +74,13 @@ impl McpServer {
     /// The `tools/call` requests that were carried out.
     pub fn calls(&self) -> Vec<Request> {
         self.state().calls.clone()
+    }
+
+    /// Keeps a long run from filling memory.
+    pub fn forget_requests(&self) {
+        let state = &mut *self.state();
+        state.seen.clear();
+        state.calls.clear();
     }
 
     pub fn open_sessions(&self) -> usize {

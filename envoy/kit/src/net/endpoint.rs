@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
-use hyper::client::conn::{http1, http2};
+use hyper::client::conn::{TrySendError, http1, http2};
 use hyper::{Response, Uri};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::Value;
@@ -14,6 +14,32 @@ use tokio::net::TcpStream;
 
 use super::{RUNTIME, from_wire, to_wire};
 use crate::{PATIENCE, Reply, Request, Transport};
+
+pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Body = BoxBody<Bytes, Infallible>;
+type Encoded = hyper::Request<Body>;
+
+pub(super) enum Sender {
+    Http1(http1::SendRequest<Body>),
+    Http2(http2::SendRequest<Body>),
+}
+
+impl Sender {
+    /// Waits until it can take a request, which it never can once the peer has closed it.
+    pub async fn is_usable(&mut self) -> bool {
+        match self {
+            Self::Http1(sender) => sender.ready().await.is_ok(),
+            Self::Http2(sender) => sender.ready().await.is_ok(),
+        }
+    }
+
+    pub async fn send(&mut self, request: Encoded) -> Result<Response<Incoming>, TrySendError<Encoded>> {
+        match self {
+            Self::Http1(sender) => sender.try_send_request(request).await,
+            Self::Http2(sender) => sender.try_send_request(request).await,
+        }
+    }
+}
 
 /// Each request gets a connection of its own, and so any of the proxy's workers.
 #[derive(Clone, Debug)]
@@ -50,21 +76,25 @@ impl Endpoint {
         RUNTIME.spawn(async move { drop(endpoint.exchange(request).await) });
     }
 
-    async fn exchange(&self, request: Request) -> Result<Response<Incoming>, Box<dyn std::error::Error>> {
-        let socket = TokioIo::new(TcpStream::connect(self.address).await?);
-        let request = self.encode(request)?;
+    async fn exchange(&self, request: Request) -> Result<Response<Incoming>, Failure> {
+        Ok(self.connect().await?.send(self.encode(request)?).await.map_err(TrySendError::into_error)?)
+    }
+
+    pub(super) async fn connect(&self) -> Result<Sender, Failure> {
+        let socket = TcpStream::connect(self.address).await?;
+        socket.set_nodelay(true)?;
         if self.http2 {
-            let (mut sender, connection) = http2::handshake(TokioExecutor::new(), socket).await?;
+            let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(socket)).await?;
             tokio::spawn(connection);
-            Ok(sender.send_request(request).await?)
+            Ok(Sender::Http2(sender))
         } else {
-            let (mut sender, connection) = http1::handshake(socket).await?;
+            let (sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
             tokio::spawn(connection);
-            Ok(sender.send_request(request).await?)
+            Ok(Sender::Http1(sender))
         }
     }
 
-    fn encode(&self, mut request: Request) -> hyper::http::Result<hyper::Request<BoxBody<Bytes, Infallible>>> {
+    pub(super) fn encode(&self, mut request: Request) -> hyper::http::Result<Encoded> {
         let mut target = if request.target.is_empty() { self.path.clone() } else { request.target };
         let host = request.headers.get("host").map_or_else(|| self.address.to_string(), str::to_owned);
         if self.http2 {
@@ -129,6 +159,6 @@ impl Stream {
     }
 }
 
-fn patiently<T>(work: impl Future<Output = T>) -> T {
+pub(super) fn patiently<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, work).await }).expect("an answer in time")
 }

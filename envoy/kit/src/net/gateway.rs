@@ -22,8 +22,14 @@ pub fn toolweir() -> Command {
 
 /// Envoy alone, on a config file, run from that file's folder with the fixed key.
 pub fn envoy_on(config: &Path, version: &str) -> Command {
+    envoy_with_workers(config, version, 2)
+}
+
+pub fn envoy_with_workers(config: &Path, version: &str, workers: usize) -> Command {
     let mut command = Command::new(envoy::install(version).unwrap());
-    command.args(["--concurrency", "2", "--disable-hot-restart", "--log-level", "warn", "-c"]).arg(config);
+    command
+        .args(["--concurrency", &workers.to_string(), "--disable-hot-restart", "--log-level", "warn", "-c"])
+        .arg(config);
     command.current_dir(config.parent().expect("a file")).env("TOOLWEIR_KEY", KEY);
     command
 }

@@ -1,10 +1,13 @@
 //! The mocks and clients on loopback sockets, and the processes between them. Every function blocks.
 
+mod connection;
 mod endpoint;
+mod etcd;
 mod gateway;
 mod process;
 mod served;
 mod tls;
+pub mod tokens;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::LazyLock;
@@ -12,15 +15,17 @@ use std::sync::LazyLock;
 use hyper::HeaderMap;
 use tokio::runtime::Runtime;
 
+pub use connection::{Connection, Pending};
 pub use endpoint::{Endpoint, Stream};
-pub use gateway::{Gateway, Setup, envoy_on, toolweir};
+pub use etcd::Etcd;
+pub use gateway::{Gateway, Setup, envoy_on, envoy_with_workers, toolweir};
 pub use process::Process;
 pub use served::Served;
 pub use tls::Authority;
 
 use crate::Headers;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
 
 const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
 

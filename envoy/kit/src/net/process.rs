@@ -21,8 +21,17 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
+        Self::start(command, |file| file.reopen().unwrap().into())
+    }
+
+    /// For a process whose standard output is too much to keep.
+    pub fn spawn_unheard(command: &mut Command) -> Self {
+        Self::start(command, |_| Stdio::null())
+    }
+
+    fn start(command: &mut Command, output: fn(&NamedTempFile) -> Stdio) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        command.stdin(Stdio::null()).stdout(output(&stdout)).stderr(stderr.reopen().unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         Self { child, stdout, stderr }
     }

@@ -32,7 +32,7 @@ impl Authority {
 
     /// With `is_mutual`, a client needs a certificate from this authority too.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds much faster than aws-lc")]
-    pub(super) fn acceptor_for(&self, host: &str, is_mutual: bool) -> TlsAcceptor {
+    pub fn acceptor_for(&self, host: &str, is_mutual: bool) -> TlsAcceptor {
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new([host.to_owned()]).unwrap().signed_by(&key, &self.0).unwrap();
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
