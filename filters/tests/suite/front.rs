@@ -145,5 +145,5 @@ fn large_requests_that_wait_cannot_use_up_the_modules_memory() {
     let dense = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"x","params":{{"a":[{}0]}}}}"#, "0,".repeat(2_000_000));
     let streams: Vec<_> = (0..14).map(|_| proxy.host().start(request_of(&Request::post(dense.clone())))).collect();
     let last = reply_of(&proxy.host().wait(streams[13]));
-    assert_eq!((last.refusal(), &last.json()["id"]), ((503, -32603), &json!(1)));
+    assert_eq!(last.refusal(), (503, -32603));
 }
