@@ -1,6 +1,7 @@
 //! The project's own commands. Each installs what it lacks into the user's cache folder.
 
 mod dist;
+mod fuzz;
 mod lint;
 
 use std::os::unix::process::CommandExt;
@@ -22,6 +23,7 @@ usage: cargo xtask COMMAND
   dist            Make a release in dist/: modules, CLI archive, Dockerfile, schema, playground, packages, checksums
   bench [ARGS]    Time the filters in the harness beside serde_json; ARGS go to toolweir bench
   stress [ARGS]   Put Envoy through a million mixed calls, faults, crowds, limits, a reload and a key rotation
+  fuzz [TARGET]   Fuzz some parsers or all, for a minute each or --seconds N
   lint            Check formatting, lints and types in every language";
 
 fn main() -> ExitCode {
@@ -42,6 +44,7 @@ fn dispatch(arguments: &[&str]) -> Result<()> {
         ["dist"] => dist::everything(),
         ["bench", rest @ ..] => bench(rest),
         ["stress", rest @ ..] => stress(rest),
+        ["fuzz", rest @ ..] => fuzz::targets(rest),
         ["lint"] => lint::everything(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -6,6 +6,7 @@
 mod cache;
 mod conda;
 pub mod envoy;
+pub mod fuzzer;
 pub mod modules;
 pub mod node;
 pub mod peers;
