@@ -158,6 +158,8 @@ pub struct ReplyPlan {
     /// Text before and after a successful reply's text.
     pub prepend: String,
     pub append: String,
+    /// The environment variables that the request holds, and so a reply may repeat. Those of Basic are not listed.
+    pub secrets: Vec<String>,
 }
 
 impl Plan {

@@ -12,6 +12,7 @@ pub mod policy;
 mod project;
 pub mod render;
 pub mod search;
+mod shaping;
 mod state;
 mod tls;
 mod toolsets;

@@ -1,14 +1,14 @@
 //! A config with its OpenAPI documents compiled and its names checked.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
 use toolweir_openapi::{Diagnostic, Location, Options, Service, Sources, Tool};
 
 use crate::Cache;
-use crate::config::{Backend, Config, HttpUrl, Located, Name, suggestion};
+use crate::config::{Backend, Config, HttpUrl, Located, Name, position_of};
 use crate::topology::Tls;
 
 #[derive(Debug)]
@@ -75,11 +75,7 @@ impl Project {
                     None => toolweir_openapi::compile(&document, &options, sources),
                 }
             };
-            // What has no line of its own, such as a file that is missing, gets the backend's.
-            let place = |error: Diagnostic| match error.position {
-                Some(_) => error,
-                None => name.error(&file, format!("backend `{}`: {error}", name.value)),
-            };
+            let place = |error| place(error, &config, name, (&file, &bytes), sources);
             services.push(backend.openapi.as_ref().map(compile).transpose().map_err(place)?);
             let own = backend.tls.as_ref().map(|written| crate::tls::compile(written, folder, sources)).transpose();
             tls.push(own.map_err(|cause| name.error(&file, format!("backend `{}`: {cause}", name.value)))?);
@@ -139,20 +135,6 @@ impl Project {
         self.services.iter().flatten().flat_map(|service| &service.warnings)
     }
 
-    fn check_shaping(&self) -> Result<(), Diagnostic> {
-        let matched: HashSet<_> = self.services.iter().flatten().flat_map(|service| &service.shaped).collect();
-        let mut idle = self.config.tools.iter().filter(|(key, shaping)| {
-            !matched.contains(&key.value)
-                && !self.adds_mcp_keywords(key, shaping)
-                && !self.sets_mcp_conduct(key, shaping)
-                && !self.limits_mcp_calls(key, shaping)
-        });
-        let Some((key, _)) = idle.next() else { return Ok(()) };
-        let hint = suggestion(key, self.tools().map(|tool| tool.name.as_str()));
-        let hint = hint.as_deref().unwrap_or("`toolweir tools` lists them");
-        Err(key.error(&self.file, format!("`{}` matches no tool of an OpenAPI backend; {hint}", key.value)))
-    }
-
     fn check_tool_names(&self) -> Result<(), Diagnostic> {
         let mut owners = HashMap::new();
         for (backend, Tool { name, .. }) in self.backend_tools() {
@@ -164,6 +146,30 @@ impl Project {
         }
         Ok(())
     }
+}
+
+/// Gives an error that has no line in a document the line of its setting, or else of its backend.
+fn place(
+    error: Diagnostic,
+    config: &Config,
+    backend: &Located<Name>,
+    (file, bytes): (&Location, &[u8]),
+    sources: &dyn Sources,
+) -> Diagnostic {
+    let keys: Vec<_> = error.setting.iter().map(String::as_str).collect();
+    let (included, keys, placed) = match keys[..] {
+        [] if error.position.is_some() => return error,
+        [] => return backend.error(file, format!("backend `{}`: {error}", backend.value)),
+        ["tools", entry, ..] if let Some(key) = config.tools.keys().find(|key| key.value == entry) => {
+            (&key.included, keys, key.error(file, &error.cause))
+        }
+        _ => {
+            let placed = backend.error(file, format!("backend `{}`: {}", backend.value, error.cause));
+            (&backend.included, [&["backends", &backend.value], &keys[..]].concat(), placed)
+        }
+    };
+    let included = included.as_ref().map(|other| sources.read(other).unwrap_or_default());
+    Diagnostic { position: position_of(included.as_deref().unwrap_or(bytes), &keys).or(placed.position), ..placed }
 }
 
 fn check_backends(file: &Location, config: &Config) -> Result<(), Diagnostic> {

@@ -142,6 +142,9 @@ fn compiled_name(converted: &Converted, tool: &Tool) -> Result<String, String> {
     let sources = BTreeMap::from([(DOCUMENT_FILE.to_owned(), text)]);
     let service = toolweir_openapi::compile(&Location::File(DOCUMENT_FILE.into()), &options, &sources);
     let compiled = service.map_err(|error| error.cause)?.tools.pop().ok_or("its method is not one of HTTP's")?;
+    if converted.origin.is_some() && compiled.origin.is_none() {
+        return Err("its URL has no http or https host that a proxy can reach".into());
+    }
     let arguments = compiled.plan.arguments.entries();
     match tool.args.iter().find(|argument| arguments.iter().all(|kept| kept.name != argument.name)) {
         Some(lost) => Err(format!("the argument `{}` is repeated, or sets what a caller may not", lost.name)),

@@ -8,6 +8,7 @@ use toolweir_mcp::mirror::is_token;
 use crate::document::{Document, Flaw, Node};
 use crate::servers::absolute;
 use crate::sources::is_url;
+use crate::{Location, is_proxy_header};
 
 /// How the gateway authenticates to a service. Every form that is set is sent with every call.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -169,7 +170,9 @@ impl<'a> Schemes<'a> {
         };
         let value = Piece::Secret(key.env.clone());
         match place.to_ascii_lowercase().as_str() {
-            "header" if is_token(name) => Ok(Credential::Header { name: name.to_ascii_lowercase(), value }),
+            "header" if is_token(name) && !is_proxy_header(name) => {
+                Ok(Credential::Header { name: name.to_ascii_lowercase(), value })
+            }
             "cookie" if is_token(name) => Ok(Credential::Cookie { name: name.into(), value }),
             "query" if !name.is_empty() => Ok(Credential::Query { name: name.into(), value }),
             _ => Err(self.flaw(format!("an API key cannot go in a {place} named `{name}`"))),
@@ -189,25 +192,21 @@ impl<'a> Schemes<'a> {
         }
     }
 
-    /// `origin` is the service's, which a token URL such as `/oauth/token` is relative to.
+    /// `server` is the service's URL, which a token URL such as `/oauth/token` is relative to.
     pub fn token_endpoint(
         &self,
         client: &OAuthClient,
         exchange: bool,
-        origin: Option<&str>,
+        server: Option<&str>,
     ) -> Result<TokenEndpoint, Flaw> {
         let flows = self.of_type("oauth2").filter_map(|(_, scheme)| match scheme.text("flow") {
             Some(flow) => (flow == "application").then_some(scheme),
             None => scheme.get("flows")?.get("clientCredentials"),
         });
-        let url = match (
-            client.token_url.as_deref().or_else(|| flows.filter_map(|flow| flow.text("tokenUrl")).next()),
-            origin,
-        ) {
-            (Some(path), Some(origin)) if path.starts_with('/') && !path.starts_with("//") => format!("{origin}{path}"),
-            (Some(url), _) => absolute(self.document, url),
-            (None, _) => return Err(self.flaw("the document has no client credentials flow; set `token_url`")),
-        };
+        let url = client.token_url.as_deref().or_else(|| flows.filter_map(|flow| flow.text("tokenUrl")).next());
+        let url = url.ok_or_else(|| self.flaw("the document has no client credentials flow; set `token_url`"))?;
+        // Never relative to the document, whose host has no claim to the client's secret.
+        let url = absolute(&server.map_or(Location::File("".into()), |server| Location::Url(server.into())), url);
         if !is_url(&url) {
             return Err(self.flaw(format!("`{url}` is not an http or https URL; set `token_url`")));
         }
@@ -221,6 +220,6 @@ impl<'a> Schemes<'a> {
     }
 
     fn flaw(&self, cause: impl Into<String>) -> Flaw {
-        Flaw::new(self.listed.unwrap_or(&self.document.root).at, cause)
+        Flaw::in_setting(&["credentials"], cause)
     }
 }

@@ -9,6 +9,9 @@ pub struct Diagnostic {
     /// Absent when the cause is the file as a whole.
     pub position: Option<Position>,
     pub cause: String,
+    /// If [`Options`](crate::Options) are at fault and not the file: the keys that lead to the setting in a config,
+    /// from `tools` or else from the backend.
+    pub setting: Vec<String>,
 }
 
 /// Both count from 1, and columns count characters.
@@ -20,7 +23,9 @@ pub struct Position {
 
 impl Diagnostic {
     pub fn in_file(file: impl ToString, cause: impl ToString) -> Self {
-        Self { file: file.to_string(), position: None, cause: cause.to_string() }
+        // Causes quote the file, whose control characters must not reach a terminal.
+        let cause = cause.to_string().replace(char::is_control, " ");
+        Self { file: file.to_string(), position: None, cause, setting: Vec::new() }
     }
 
     pub fn at(file: impl ToString, line: usize, column: usize, cause: impl ToString) -> Self {

@@ -33,7 +33,7 @@ pub use diff::{Change, diff};
 pub use document::is_document;
 pub use names::is_glob;
 pub use operation::is_proxy_header;
-pub use options::{ArgumentShaping, Options, RequestShaping, Selector, Shaping};
+pub use options::{ArgumentShaping, Options, RequestShaping, Selector, Shaping, some_word, word};
 pub use service::{Service, Tool, compile};
 pub use sources::{Location, MAX_FILE_BYTES, Sources};
 pub use tokens::{BYTES_PER_TOKEN, TOKENS_WORTH_A_SEARCH, tokens};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
+use serde::de::{self, DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use toolweir_catalogue::Effect;
 
@@ -68,10 +69,10 @@ pub struct Shaping {
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
     /// What a call does. The default follows from the HTTP method.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "some_word", skip_serializing_if = "is_default")]
     pub effect: Option<Effect>,
     /// How a call of an irreversible tool is confirmed. The default is elicit.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "some_word", skip_serializing_if = "is_default")]
     pub confirm: Option<Confirm>,
     /// The tool that compensates for a call, to be named in its result.
     #[serde(skip_serializing_if = "is_default")]
@@ -83,8 +84,10 @@ pub struct Shaping {
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Vec<String>,
     /// How often one caller may call the tool, such as `10/second`, `3/hour` or `100/15m`.
+    #[serde(skip_serializing_if = "is_default")]
     pub rate: Option<String>,
     /// The arguments that go into the access log.
+    #[serde(skip_serializing_if = "is_default")]
     pub audit: Option<Vec<String>>,
     /// Parts of the request that are made from templates.
     #[serde(skip_serializing_if = "is_default")]
@@ -133,6 +136,7 @@ pub struct ArgumentShaping {
     #[serde(deserialize_with = "even_null", skip_serializing_if = "is_default")]
     pub value: Option<serde_json::Value>,
     /// Always sends the caller's claim of this name, and hides the argument from clients.
+    #[serde(skip_serializing_if = "is_default")]
     pub claim: Option<String>,
     /// Sends this value when the caller leaves the argument out.
     #[serde(skip_serializing_if = "is_default")]
@@ -151,4 +155,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<serde_json::Value>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
+}
+
+/// The variant of an enum that `text` names, in any letter case.
+pub fn word<T: DeserializeOwned, E: de::Error>(text: &str) -> Result<T, E> {
+    T::deserialize(text.trim().to_lowercase().into_deserializer())
+}
+
+/// [`word`] for an optional field.
+pub fn some_word<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    word(&String::deserialize(deserializer)?).map(Some)
 }

@@ -3,9 +3,10 @@
 use crate::Selector;
 use crate::document::{Node, Set};
 use crate::names::Patterns;
-use crate::operation::Operation;
+use crate::operation::{METHODS, Operation};
 
-/// A [`Selector`] that remembers which of its entries matched, since one that never does is probably misspelt.
+/// A [`Selector`] that remembers which of its entries matched, since one that never does is a slip, and in
+/// `exclude` a dangerous one.
 pub struct Selection<'s> {
     selector: &'s Selector,
     names: Patterns<'s>,
@@ -31,8 +32,13 @@ impl<'s> Selection<'s> {
         !entries.is_empty()
     }
 
-    /// The names and tags that matched no operation.
-    pub fn unmatched(&self) -> impl Iterator<Item = &String> {
-        self.selector.names.iter().chain(&self.selector.tags).filter(|entry| !self.matched.contains(entry))
+    /// The first entry that matched no operation, and its key. HTTP's own methods need not.
+    pub fn unmatched(&self) -> Option<(&str, &String)> {
+        let Selector { names, tags, methods } = self.selector;
+        let odd_methods =
+            methods.iter().filter(|method| !METHODS.iter().any(|known| known.eq_ignore_ascii_case(method)));
+        let (names, tags) = (names.iter().map(|name| ("names", name)), tags.iter().map(|tag| ("tags", tag)));
+        let mut entries = names.chain(tags).chain(odd_methods.map(|method| ("methods", method)));
+        entries.find(|(_, entry)| !self.matched.contains(entry))
     }
 }

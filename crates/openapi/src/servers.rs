@@ -1,5 +1,7 @@
 //! Where an operation's requests go.
 
+use std::net::Ipv4Addr;
+
 use oxiri::Iri;
 
 use crate::document::{Document, Flaw, Node};
@@ -13,6 +15,10 @@ pub struct Server {
     pub origin: Option<String>,
     /// Empty, or with a slash at its start and none at its end.
     pub base_path: String,
+    /// OpenAPI forbids a query here, but documents have them, and their services need them.
+    pub query: Vec<(String, String)>,
+    /// Whether the operation names another origin than the document's own.
+    pub is_foreign: bool,
 }
 
 impl Server {
@@ -34,26 +40,52 @@ impl Server {
             None if document.swagger => swagger_url(document, operation),
             None => "/".into(),
         };
-        let url = absolute(document, &url);
-        let own = Self::split(&url);
-        let of_root = || {
-            let root = document.root.list("servers").first().filter(|_| !url.contains("://"))?;
-            Self::split(&absolute(document, &expand(document, root, options))).origin
-        };
-        let base_path = if given.base_path.is_empty() { own.base_path } else { given.base_path.clone() };
-        Self { origin: given.origin.clone().or(own.origin).or_else(of_root), base_path }
+        let url = absolute(&document.location, &url);
+        let (own, main) = (Self::split(&url), Self::main(document, options).origin);
+        let is_foreign = given.origin.is_none() && main.is_some() && own.origin.is_some() && own.origin != main;
+        let origin = own.origin.or(main.filter(|_| !url.contains("://")));
+        Self { origin, is_foreign, ..own }.replaced_by(given)
+    }
+
+    /// What a token URL is relative to.
+    pub fn main_url(document: &Document, options: &Options, given: &Self) -> Option<String> {
+        Self::main(document, options).replaced_by(given).url()
+    }
+
+    pub fn url(&self) -> Option<String> {
+        Some(format!("{}{}", self.origin.as_ref()?, self.base_path))
+    }
+
+    /// The document's own first server.
+    fn main(document: &Document, options: &Options) -> Self {
+        let first = document.root.list("servers").first();
+        first.map_or_else(Self::default, |server| {
+            Self::split(&absolute(&document.location, &expand(document, server, options)))
+        })
+    }
+
+    fn replaced_by(self, given: &Self) -> Self {
+        let base_path = if given.base_path.is_empty() { self.base_path } else { given.base_path.clone() };
+        Self { origin: given.origin.clone().or(self.origin), base_path, ..self }
     }
 
     fn split(url: &str) -> Self {
-        let url = url.split(['?', '#']).next().unwrap_or_default();
+        let url = url.split('#').next().unwrap_or_default();
+        let (url, query) = url.split_once('?').unwrap_or((url, ""));
         let path_start = url.find("://").map_or(0, |at| url[at + 3..].find('/').map_or(url.len(), |end| at + 3 + end));
         let (origin, path) = url.split_at(path_start);
         let has_host = |url: Iri<&str>| url.authority().is_some_and(is_host_and_port);
         let is_usable = is_url(origin) && Iri::parse(origin).is_ok_and(has_host);
-        let segments = path.split('/').filter(|segment| !matches!(*segment, "" | "."));
+        let mut segments = Vec::new();
+        for segment in path.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
+            if segment == ".." { _ = segments.pop() } else { segments.push(segment) }
+        }
+        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
         Self {
             origin: is_usable.then(|| origin.to_ascii_lowercase()),
-            base_path: segments.flat_map(|segment| ["/", segment]).collect(),
+            base_path: segments.into_iter().flat_map(|segment| ["/", segment]).collect(),
+            query: pairs.filter(|(name, value)| !name.is_empty() && !value.starts_with('{')).collect(),
+            is_foreign: false,
         }
     }
 }
@@ -65,34 +97,42 @@ fn is_host_and_port(authority: &str) -> bool {
     (is_name || host.starts_with('[')) && port.parse::<std::num::NonZeroU16>().is_ok()
 }
 
-/// A URL of the document's, resolved against the document's own if it has one.
-pub fn absolute(document: &Document, url: &str) -> String {
-    let first = url.split('/').next().unwrap_or_default();
-    let lacks_only_scheme = !url.contains("://") && !first.starts_with('.') && first.contains(['.', ':']);
-    match &document.location {
+/// A URL as a document has it, resolved against `base` if that is a URL too.
+pub fn absolute(base: &Location, url: &str) -> String {
+    let first = url.split(['/', '?']).next().unwrap_or_default();
+    // `api.example.com` is a host, and `v1.0` a path.
+    let is_domain = first.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(char::is_alphabetic));
+    let is_host = is_domain || first.contains(':') || first.parse::<Ipv4Addr>().is_ok();
+    let lacks_only_scheme = !url.contains("://") && !first.starts_with('.') && is_host;
+    match base {
         _ if lacks_only_scheme => format!("https://{url}"),
-        base @ Location::Url(_) => base.join(url).map_or_else(|_| url.into(), |url| url.to_string()),
+        Location::Url(_) => base.join(url).map_or_else(|_| url.into(), |url| url.to_string()),
         Location::File(_) if url.starts_with("//") => format!("https:{url}"),
         Location::File(_) => url.into(),
     }
 }
 
 fn expand(document: &Document, server: &Node, options: &Options) -> String {
-    let mut url = server.text("url").or(server.as_text()).unwrap_or("/").to_owned();
-    let given = options.server_variables.iter().map(|(name, value)| (name.as_str(), Some(value.as_str())));
-    let defaults = server.entries("variables").map(|(name, variable)| {
-        (name, variable.get("default").or(variable.list("enum").first()).and_then(Node::as_text))
-    });
-    for (name, value) in given.chain(defaults) {
-        url = value.map(|value| url.replace(&format!("{{{name}}}"), value)).unwrap_or(url);
+    let value_of = |name: &str| {
+        let listed =
+            || server.get("variables")?.get(name).and_then(|one| one.get("default").or(one.list("enum").first()));
+        options.server_variables.get(name).map(String::as_str).or_else(|| listed()?.as_text())
+    };
+    let mut url = String::new();
+    for piece in server.text("url").or(server.as_text()).unwrap_or("/").split_inclusive('}') {
+        let variable = piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{'));
+        let parts = variable.and_then(|(before, name)| Some([before, value_of(name)?])).unwrap_or([piece, ""]);
+        if document.budget().spend_on_text(parts[0].len() + parts[1].len()) {
+            url.extend(parts);
+        }
     }
     // A variable at the start stands for the origin. Others in the path may be the operation's parameters.
-    if url.starts_with('{') && !url.contains("://") {
+    let lacks_origin = url.starts_with('{') && !url.contains("://");
+    if lacks_origin || url.split_once('?').is_some_and(|(_, query)| query.contains("={")) {
         document.warn(server, format!("`{url}` has a variable with no value; set `server_variables` or `url`"));
-        url.drain(..url.find('/').unwrap_or(url.len()));
     }
-    if url.contains('?') {
-        document.warn(server, "the query of this server's URL is not sent; set it under `request.query` in `tools`");
+    if lacks_origin {
+        url.drain(..url.find('/').unwrap_or(url.len()));
     }
     url
 }
@@ -100,7 +140,9 @@ fn expand(document: &Document, server: &Node, options: &Options) -> String {
 fn swagger_url(document: &Document, operation: &Operation) -> String {
     let base_path = document.root.text("basePath").unwrap_or_default().trim_start_matches('/');
     let schemes = operation.node.get("schemes").or(document.root.get("schemes")).map_or(&[][..], Node::items);
-    let offers = |scheme: &&str| schemes.iter().any(|listed| listed.as_text() == Some(scheme));
+    let offers = |scheme: &&str| {
+        schemes.iter().any(|listed| listed.as_text().is_some_and(|listed| listed.eq_ignore_ascii_case(scheme)))
+    };
     match (document.root.text("host"), ["https", "http"].into_iter().find(offers)) {
         (None, _) => format!("/{base_path}"),
         (Some(host), _) if host.contains("://") => format!("{host}/{base_path}"),
@@ -111,12 +153,15 @@ fn swagger_url(document: &Document, operation: &Operation) -> String {
 
 /// Refuses a value for a variable that no server has, since the call would go to the default in silence.
 pub fn check_variables(document: &Document, operations: &[Operation], options: &Options) -> Result<(), Flaw> {
-    let owners = operations.iter().flat_map(|operation| [operation.node, operation.item]).chain([&document.root]);
+    let owners = operations
+        .iter()
+        .flat_map(|operation| [operation.node, operation.items[0], operation.items[1]])
+        .chain([&document.root]);
     let urls = owners.filter_map(|owner| owner.list("servers").first()?.text("url"));
     match options.server_variables.keys().find(|name| !urls.clone().any(|url| url.contains(&format!("{{{name}}}")))) {
         Some(name) => {
-            let at = document.root.get("servers").unwrap_or(&document.root).at;
-            Err(Flaw::new(at, format!("`server_variables` sets `{name}`, which no server's URL has")))
+            let cause = format!("`server_variables` sets `{name}`, which no server's URL has");
+            Err(Flaw::in_setting(&["server_variables", name], cause))
         }
         None => Ok(()),
     }

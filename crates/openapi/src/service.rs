@@ -5,7 +5,7 @@ use std::time::Duration;
 use toolweir_catalogue::{Checks, Definition, Mirrored, Plan};
 
 use crate::credentials::Schemes;
-use crate::document::{Document, Flaw, Set};
+use crate::document::{Document, Flaw, Map, Set};
 use crate::names::{self, Patterns, is_tool_name};
 use crate::operation::{Compiler, Operation, combine};
 use crate::schema::{CheckTable, Graph};
@@ -25,6 +25,8 @@ pub struct Service {
     pub oauth: Option<TokenEndpoint>,
     /// The keys of [`Options::tools`] that matched a tool.
     pub shaped: Vec<String>,
+    /// Each of those keys, with each of its `arguments` that such a tool had.
+    pub shaped_arguments: Vec<(String, String)>,
     /// Flaws that were worked around, or that cost one operation.
     pub warnings: Vec<Diagnostic>,
 }
@@ -86,17 +88,18 @@ impl Tool {
 
 /// Compiles the document at `location`. The same input gives the same output.
 pub fn compile(location: &Location, options: &Options, sources: &dyn Sources) -> Result<Service, Diagnostic> {
-    let misfit = |cause| Diagnostic::in_file(location, cause);
-    let given = options.url.as_deref().map(Server::given).transpose().map_err(misfit)?.unwrap_or_default();
+    let misfit = |key: &str, cause| Diagnostic { setting: vec![key.into()], ..Diagnostic::in_file(location, cause) };
+    let given = options.url.as_deref().map(Server::given).transpose().map_err(|cause| misfit("url", cause))?;
     if !is_tool_name(&format!("{}x", options.prefix)) {
-        return Err(misfit(format!("the prefix `{}` must be letters, digits, `_` and `-`", options.prefix)));
+        return Err(misfit("prefix", format!("the prefix `{}` must be letters, digits, `_` and `-`", options.prefix)));
     }
     let document = Document::load(location, options, sources)?;
-    service(&document, options, &given).map_err(|flaw| document.error(flaw))
+    service(&document, options, &given.unwrap_or_default()).map_err(|flaw| document.error(flaw))
 }
 
 fn service<'a>(document: &'a Document<'a>, options: &'a Options, given: &Server) -> Result<Service, Flaw> {
     let operations = Operation::all(document);
+    document.check_budget(&document.root)?;
     check_variables(document, &operations, options)?;
     let schemes = Schemes::of(document);
     let credentials = options.credentials.clone().unwrap_or_default();
@@ -110,43 +113,44 @@ fn service<'a>(document: &'a Document<'a>, options: &'a Options, given: &Server)
     };
 
     let patterns = Patterns::new(options.tools.iter().map(|(key, _)| key));
-    let (mut tools, mut taken, mut shaped) = (Vec::new(), Set::default(), Set::default());
-    let selected = selected(document, &operations, options);
+    let (mut tools, mut taken, mut shaped) = (Vec::new(), Map::default(), Set::default());
+    let selected = selected(document, &operations, options)?;
     let servers: Vec<_> =
         selected.iter().map(|(operation, _)| Server::of(document, operation, options, given)).collect();
     // With no origin at all, the tools can still be listed, and it is the `url` that is missing.
     let any_origin = servers.iter().any(|server| server.origin.is_some());
+    let main_url = Server::main_url(document, options, given).or_else(|| servers.iter().find_map(Server::url));
     for ((operation, name), server) in selected.into_iter().zip(servers) {
         let entries: Vec<_> = patterns.matching(&name).collect();
         let shaping = combine(entries.iter().map(|&entry| &options.tools[entry]));
         shaped.extend(entries);
-        let tool = compiler.tool(operation, name, server, &shaping)?;
+        let tool = compiler.tool(operation, name, server, &shaping);
+        document.check_budget(operation.node)?;
+        let tool = tool?;
         if any_origin && tool.origin.is_none() {
             let cause =
                 format!("`{}` is left out: it has no usable http or https server; give one with `url`", tool.name);
             document.warn(operation.server(document).unwrap_or(operation.node), cause);
             continue;
         }
-        if !is_tool_name(&tool.name) || !taken.insert(tool.name.clone()) {
+        if !is_tool_name(&tool.name) || taken.contains_key(&tool.name) {
             let cause = format!("the name `{}` is taken, or is not 1 to 64 letters, digits, `_` and `-`", tool.name);
-            return Err(Flaw::new(operation.node.at, cause));
+            // Names that the document gives are all different, so this tool or the earlier one was renamed.
+            let renamed = taken.get(&tool.name).filter(|_| shaping.last(|layer| layer.name.as_ref()).is_none());
+            return Err(renamed.unwrap_or(&shaping).flaw(&["name"], cause));
         }
+        taken.insert(tool.name.clone(), shaping);
         tools.push(tool);
     }
-    for (key, shaping) in shaped.iter().map(|&entry| &options.tools[entry]) {
-        for name in shaping.arguments.keys().filter(|name| !compiler.shaped_arguments.contains(&(&**key, &***name))) {
-            document.warn(&document.root, format!("no tool that `{key}` matches has the argument `{name}`"));
-        }
-    }
 
-    let origin = tools.first().and_then(|tool| tool.origin.as_deref());
     Ok(Service {
         title: document.root.get("info").and_then(|info| info.text("title")).map(Into::into),
         oauth: credentials
             .token_client()
-            .map(|client| schemes.token_endpoint(client, credentials.oauth.is_none(), origin))
+            .map(|client| schemes.token_endpoint(client, credentials.oauth.is_none(), main_url.as_deref()))
             .transpose()?,
         tools,
+        shaped_arguments: compiler.shaped_arguments.iter().map(|&(key, name)| (key.into(), name.into())).collect(),
         checks: compiler.checks.finish(),
         shaped: shaped.into_iter().map(|entry| options.tools[entry].0.clone()).collect(),
         warnings: document.warnings(),
@@ -158,7 +162,7 @@ fn selected<'o, 'a>(
     document: &Document<'_>,
     operations: &'o [Operation<'a>],
     options: &Options,
-) -> Vec<(&'o Operation<'a>, String)> {
+) -> Result<Vec<(&'o Operation<'a>, String)>, Flaw> {
     let [mut include, mut exclude] = [&options.include, &options.exclude].map(|one| one.as_ref().map(Selection::new));
     let mut named: Vec<_> = operations.iter().zip(names::assign(operations, &options.prefix)).collect();
     let mut ids = Set::default();
@@ -171,9 +175,9 @@ fn selected<'o, 'a>(
         included && !excluded
     });
     for (key, selection) in [("include", include), ("exclude", exclude)] {
-        for entry in selection.iter().flat_map(Selection::unmatched) {
-            document.warn(&document.root, format!("`{entry}` under `{key}` matches no operation"));
+        if let Some((kind, entry)) = selection.as_ref().and_then(Selection::unmatched) {
+            return Err(Flaw::in_setting(&[key, kind], format!("`{entry}` under `{key}` matches no operation")));
         }
     }
-    named
+    Ok(named)
 }

@@ -268,7 +268,7 @@ impl<'de> Visitor<'de> for CredentialsVisitor {
     fn visit_str<E: de::Error>(self, word: &str) -> Result<BackendCredentials, E> {
         // Other text may be the secret itself, so it is not repeated.
         let other = || E::invalid_value(de::Unexpected::Other("text"), &self);
-        (word == "caller").then_some(BackendCredentials::Caller).ok_or_else(other)
+        word.eq_ignore_ascii_case("caller").then_some(BackendCredentials::Caller).ok_or_else(other)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<BackendCredentials, A::Error> {

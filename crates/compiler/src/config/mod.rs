@@ -1,6 +1,7 @@
 //! `toolweir.yaml`, as users write it. The comments on its fields become the descriptions in its JSON Schema.
 
 mod backend;
+mod outline;
 mod parse;
 mod platform;
 mod policy;
@@ -13,16 +14,20 @@ use std::time::Duration;
 
 pub use backend::{Backend, BackendCredentials, Command, Eras, Mcp, Replicas};
 use indexmap::IndexMap;
+pub(crate) use outline::position_of;
 pub use parse::Located;
 pub use parse::suggestion;
 pub(crate) use parse::{hint, parse};
 pub(crate) use platform::Part;
 pub use platform::{Disabled, Endpoint, EndpointSearch, Tls, Variable};
 pub use policy::{ApiKey, FromClaim, Identity, Issuer, List, Permission, Rule, Tenant, Tracing};
-use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::{Value, json};
 pub use state::{Handle, Ledger};
-use toolweir_openapi::Shaping;
+use toolweir_openapi::{Shaping, some_word};
 pub use values::{Address, EndpointPath, HttpUrl, Name, Origin, Size};
 
 /// A toolweir gateway: its MCP endpoints and the backends behind them.
@@ -53,6 +58,7 @@ pub struct Config {
     /// Origins that a browser may call from. The default is loopback origins on a loopback listener, else none.
     pub origins: Option<Vec<Origin>>,
     /// What becomes of a request whose MCP headers disagree with its body.
+    #[serde(default, deserialize_with = "some_word")]
     pub checks: Option<Checks>,
     #[serde(default)]
     pub limits: Limits,
@@ -62,10 +68,8 @@ pub struct Config {
     #[serde(default, with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub list_ttl: Option<Duration>,
-    #[serde(default, deserialize_with = "policy::never_null")]
     pub identity: Option<Located<Identity>>,
     /// Rules for who may discover and call what. Once there is a list, what no rule allows is refused.
-    #[serde(default, deserialize_with = "policy::never_null")]
     pub access: Option<Vec<Located<Rule>>>,
     /// Whether the proxy writes a JSON line for each request. The default is true under `run`, and with a policy,
     /// tracing, confirmations, handles or tasks.
@@ -76,6 +80,7 @@ pub struct Config {
     #[schemars(with = "BTreeMap<String, Backend>")]
     pub backends: IndexMap<Located<Name>, Backend>,
     /// Lets a model find tools by searching, so that it need not read them all.
+    #[serde(default, deserialize_with = "parse::located_word")]
     pub search: Option<Located<crate::search::SearchMode>>,
     /// A hub name or a folder, or none to match by words alone. The default is sentence-transformers/all-MiniLM-L6-v2.
     pub search_model: Option<String>,
@@ -121,7 +126,20 @@ impl Config {
         self.admin = admin.map(Located::from).or(self.admin.take());
     }
 
-    pub fn json_schema() -> serde_json::Value {
-        schemars::schema_for!(Self).to_value()
+    pub fn json_schema() -> Value {
+        let settings = SchemaSettings::default().with_transform(RecursiveTransform(forbid_null));
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
+
+/// An optional key may be absent, but not null.
+fn forbid_null(schema: &mut Schema) {
+    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
+        if let Some(Value::Array(allowed)) = schema.get_mut(keyword) {
+            allowed.retain(|one| *one != null);
+        }
+    }
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
     }
 }

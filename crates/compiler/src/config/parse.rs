@@ -13,13 +13,14 @@ use serde_saphyr::{Error, MessageFormatter, Spanned, UserMessageFormatter};
 use toolweir_openapi::{Diagnostic, Location, Position};
 
 use super::Config;
+use super::outline::first_missing_value;
 
 const NEITHER: &str = "the file is neither a config with `backends` nor an OpenAPI document";
 
 impl Config {
     /// The error for a file that is no config at all, whose first unknown key would say little.
     pub(crate) fn stranger(file: &Location, bytes: &[u8]) -> Option<Diagnostic> {
-        let root: serde_json::Value = parse(file, bytes).ok()?;
+        let root: serde_json::Value = deserialize(file, bytes).ok()?;
         let mut keys = root.as_object().into_iter().flat_map(|members| members.keys());
         let is_meant = keys.any(|key| suggestion(key, ["backends", "include"]).is_some());
         (!is_meant).then(|| Diagnostic::in_file(file, NEITHER))
@@ -32,6 +33,13 @@ impl Config {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T, Diagnostic> {
+    match first_missing_value(bytes) {
+        Some((position, cause)) => Err(Diagnostic { position: Some(position), ..Diagnostic::in_file(file, cause) }),
+        None => deserialize(file, bytes),
+    }
+}
+
+fn deserialize<T: DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T, Diagnostic> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| Diagnostic {
         position: error.location().map(position),
@@ -131,6 +139,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
         let Spanned { value, referenced, .. } = Spanned::deserialize(deserializer)?;
         Ok(Self { value, position: Some(position(referenced)), included: None })
     }
+}
+
+/// A word of an enum in any letter case, and where it is.
+pub(super) fn located_word<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<Option<Located<T>>, D::Error> {
+    let Located { value, position, included } = Located::<String>::deserialize(from)?;
+    Ok(Some(Located { value: toolweir_openapi::word(&value)?, position, included }))
 }
 
 impl<T> Deref for Located<T> {

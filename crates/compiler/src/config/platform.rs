@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use toolweir_openapi::Shaping;
+use toolweir_openapi::{Shaping, some_word};
 
 use super::{Backend, EndpointPath, Handle, HttpUrl, List, Located, Name};
 
@@ -17,16 +17,15 @@ use super::{Backend, EndpointPath, Handle, HttpUrl, List, Located, Name};
 #[serde(deny_unknown_fields, default)]
 pub struct Endpoint {
     /// Only these backends, with their prompts and resources.
-    #[serde(deserialize_with = "super::policy::never_null")]
     pub backends: Option<List<String>>,
     /// Only these tools, by name or glob, after the prefix.
-    #[serde(deserialize_with = "super::policy::never_null")]
     pub tools: Option<List<String>>,
     /// Not these tools.
     pub exclude: List<String>,
     /// In place of the config's.
     pub instructions: Option<String>,
     /// In place of the config's.
+    #[serde(deserialize_with = "some_word")]
     pub search: Option<EndpointSearch>,
     /// In place of the config's.
     pub pinned: Option<List<String>>,

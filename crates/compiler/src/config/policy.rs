@@ -7,9 +7,9 @@ use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use toolweir_openapi::Effect;
+use toolweir_openapi::{Effect, word};
 
 use super::{BackendCredentials, HttpUrl, Located, Mcp};
 
@@ -77,7 +77,9 @@ pub struct ApiKey {
 pub struct Rule {
     /// What logs call the rule. The default is its number, from 1.
     pub name: Option<String>,
+    #[serde(deserialize_with = "words")]
     pub allow: List<Permission>,
+    #[serde(deserialize_with = "words")]
     pub deny: List<Permission>,
     /// Names or globs. With none of `tools`, `prompts` and `resources`, the rule is about everything.
     pub tools: List<String>,
@@ -87,13 +89,13 @@ pub struct Rule {
     pub resources: List<String>,
     pub backends: List<String>,
     /// Prompts and resources count as `read`.
+    #[serde(deserialize_with = "words")]
     pub effects: List<Effect>,
     /// The caller must have them all.
     pub scopes: List<String>,
     /// Each claim must be, or be a list that holds, one of the values.
     pub claims: BTreeMap<String, List<String>>,
     /// A CEL condition over `args` and `claims`. It limits calls, not discovery.
-    #[serde(deserialize_with = "never_null")]
     pub when: Option<Located<String>>,
 }
 
@@ -133,9 +135,9 @@ pub struct Tracing {
     pub sample_percent: Option<u8>,
 }
 
-/// A key with nothing after it must not read as if it were absent, which would leave a gateway open.
-pub(super) fn never_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(from).map(Some)
+/// Words of an enum, in any letter case.
+fn words<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<List<T>, D::Error> {
+    List::<String>::deserialize(from)?.iter().map(|text| word(text)).collect::<Result<_, _>>().map(List)
 }
 
 /// One value or several. It is empty only if its key is absent, since an empty condition would hold for everyone.

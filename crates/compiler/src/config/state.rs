@@ -12,6 +12,7 @@ use super::{HttpUrl, List};
 #[serde(rename_all = "lowercase")]
 pub enum Ledger {
     /// This proxy's shared memory, which holds for one replica until it restarts.
+    #[serde(alias = "Memory", alias = "MEMORY")]
     Memory,
     /// The client URL of an etcd that all replicas share.
     Etcd(HttpUrl),

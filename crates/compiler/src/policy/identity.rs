@@ -44,6 +44,9 @@ pub fn compile(
             tenant: one.tenant.clone().or(tenant.clone()),
             scopes: one.scope_claim.clone().or(scope_claim.clone()),
         };
+        if [&claims.subject, &claims.tenant, &claims.scopes].into_iter().flatten().any(|name| name.trim().is_empty()) {
+            return Err(wrong("`subject`, `tenant` and `scope_claim` each take the name of a claim"));
+        }
         issuers.push(policy::Issuer { issuer: one.issuer.clone(), audiences: audiences.to_vec(), claims });
         let key_set = read_key_set(&Location::new(&one.jwks, folder), sources);
         key_sets.push(key_set.map_err(|cause| one.jwks.error(file, format!("`jwks`: {cause}")))?);
@@ -105,10 +108,11 @@ fn read_key_set(location: &Location, sources: &dyn Sources) -> Result<KeySet, St
         return url.parse().map(KeySet::Remote);
     }
     let bytes = sources.read(location).map_err(|error| format!("{location}: {error}"))?;
-    let set: Value =
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).unwrap_or_default();
+    let not_a_set = format!(r#"{location} is not a JSON key set such as {{"keys": [{{"kty": "RSA", ...}}]}}"#);
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let set: Value = serde_json::from_str(&text).map_err(|error| format!("{not_a_set}: {error}"))?;
     match set["keys"].as_array().filter(|keys| !keys.is_empty() && keys.iter().all(|key| key["kty"].is_string())) {
-        None => Err(format!(r#"{location} is not a JSON key set such as {{"keys": [{{"kty": "RSA", ...}}]}}"#)),
+        None => Err(not_a_set),
         Some(keys) if keys.iter().any(|key| !key["d"].is_null()) => {
             Err(format!("{location} holds a private key; give only the public ones"))
         }

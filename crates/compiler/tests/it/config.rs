@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolweir_compiler::config::Config;
-use toolweir_compiler::{Host, module::Kind};
+use toolweir_compiler::{Host, Location, module::Kind};
 use toolweir_settings::{Checks, LOOPBACK_ORIGINS};
 
 use crate::{PETS, gateway, link, load};
@@ -14,7 +14,7 @@ fn a_mistake_is_named_with_its_line() {
     let after_server = [
         ("orgins: []", "4:1: unknown key `orgins`; did you mean `origins`?"),
         ("zzz: 1", "4:1: unknown key `zzz`; expected one of"),
-        ("checks: Report", "4:9: unknown value `Report`; did you mean `report`?"),
+        ("checks: Reprot", "unknown value `reprot`; did you mean `report`?"),
         ("listen: example.com:80", "4:9: `example.com:80` is not an IP address and port"),
         ("path: mcp", "4:7: `mcp` is not a path"),
         ("path: /a/../b", "`/a/../b` is not a path"),
@@ -136,7 +136,14 @@ fn the_json_schema_agrees_with_the_parser() {
     let schema = jsonschema::validator_for(&Config::json_schema()).unwrap();
     let is_valid = |text: &str| schema.is_valid(&serde_saphyr::from_str::<Value>(text).unwrap());
     assert!(is_valid(FULL) && is_valid(SERVER));
-    for mistake in ["orgins: []", "checks: maybe", "    credentials: secret", "  other: {mcp: {old: 'http://a'}}"] {
+    for mistake in [
+        "orgins: []",
+        "access:",
+        "checks:",
+        "checks: maybe",
+        "    credentials: secret",
+        "  other: {mcp: {old: 'http://a'}}",
+    ] {
         assert!(!is_valid(&format!("{SERVER}{mistake}")), "{mistake}");
     }
 }
@@ -147,4 +154,72 @@ fn a_file_of_another_kind_is_called_neither_config_nor_document() {
         assert!(load(text).unwrap_err().cause.contains("neither a config"), "{text}");
     }
     assert!(load("backend: {}").unwrap_err().cause.contains("did you mean `backends`?"));
+}
+
+const SHOP: &str = "backends:\n  pets:\n    openapi: pets.yaml\n";
+
+#[test]
+fn a_key_with_no_value_is_never_taken_for_an_absent_one() {
+    let cases = [
+        ("tools:\n  addPet:\n    effect:\n    rate: 1/second", "6:5: `effect`"),
+        ("tools:\n  addPet:\n    rate: # 1/second", "6:5: `rate`"),
+        ("tools: {addPet: {<<: {confirm: ~}}}", "4:23: `confirm`"),
+        ("tools: {addPet: {arguments: {a: {value: }}}}", "4:34: `value`"),
+        ("tools: {addPet: {arguments: {a: {value: &no null}}, effect: *no}}", "4:53: `effect`"),
+        ("tools:\n# addPet: {effect: irreversible}", "4:1: `tools`"),
+        ("    credentials: null", "4:5: `credentials`"),
+        ("    exclude:\n      tags:", "5:7: `tags`"),
+        ("access:\n- allow: call\n  when: !!null", "6:3: `when`"),
+        ("pinned: [a, null]", "4:13: an item of `pinned`"),
+    ];
+    for (text, expected) in cases {
+        let error = load(format!("{SHOP}{text}\n")).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("toolweir.yaml:{expected} has no value")), "{text}: {error}");
+    }
+    let json = json!({ "backends": { "a": { "mcp": "http://a" } }, "identity": null });
+    assert!(load(json.to_string()).unwrap_err().cause.contains("`identity` has no value"));
+}
+
+#[test]
+fn null_is_a_value_where_a_config_holds_data() {
+    let arguments = "tools: {a: {arguments: {x: {value: null}, y: {default: {z: [null]}}}}}\nname: 'null'";
+    Config::parse(&Location::File("c".into()), arguments.as_bytes()).unwrap();
+}
+
+#[test]
+fn words_are_read_in_any_letter_case() {
+    let text = "    credentials: caller
+checks: report
+search: only
+search_model: none
+ledger: memory
+endpoints: {/a: {search: add}}
+access: [{allow: [call, discover], effects: read}, {deny: call}]
+tools: {addPet: {effect: irreversible, confirm: two-step}}";
+    let words = "caller report only memory add} call discover read irreversible two-step".split(' ');
+    let shouted = words.fold(text.to_owned(), |text, word| text.replace(word, &word.to_uppercase()));
+    assert_eq!(gateway(&format!("{SHOP}{shouted}")).settings, gateway(&format!("{SHOP}{text}")).settings);
+}
+
+#[test]
+fn a_setting_that_does_not_fit_the_document_gets_its_own_line() {
+    let cases = [
+        ("tools:\n  addPet:\n    timeout: 1s\n    select: 'a['", "7:5: `addPet`: `select` is not"),
+        ("tools:\n  '*':\n    select: 'a['\n  listPets: {timeout: 1s}", "6:5: `listPets`: `select` is not"),
+        ("tools:\n  addPet:\n    arguments:\n      a: {value: 1}", "7:7: `addPet`: it has no argument `a`"),
+        ("tools:\n  addPet:\n    request:\n      headers:\n        Host: a", "8:9: `addPet`: `request` cannot set"),
+        ("tools:\n  listPets:\n    name: addPet", "6:5: the name `addPet` is taken"),
+        ("tools:\n  '*': {arguments: {org: {value: 1}}}", "5:3: no tool of an OpenAPI backend that `*` matches has"),
+        (
+            "  m: {mcp: 'http://m'}\ntools:\n  addPet: {name: b}\n  b: {effect: irreversible}",
+            "7:3: `b` is a tool's new name",
+        ),
+        ("    credentials: {api_key: {env: K}}", "4:5: backend `pets`: the document has no `apiKey`"),
+        ("    exclude:\n      names: [delPet]", "5:7: backend `pets`: `delPet` under `exclude` matches no"),
+        ("    server_variables: {a: b}", "4:24: backend `pets`: `server_variables` sets `a`"),
+    ];
+    for (text, expected) in cases {
+        let error = load(format!("{SHOP}{text}\n")).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("toolweir.yaml:{expected}")), "{text}: {error}");
+    }
 }

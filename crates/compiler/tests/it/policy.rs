@@ -24,8 +24,8 @@ fn link(more: &str, host: Host) -> Result<Gateway, Diagnostic> {
 #[test]
 fn a_mistake_is_an_error_and_never_an_open_gateway() {
     let cases = [
-        ("identity:", "expected keys with values"),
-        ("access:", "expected a list"),
+        ("identity:", "`identity` has no value"),
+        ("access:", "`access` has no value"),
         ("identity: {}", "`identity`: it needs `issuer`"),
         ("identity: {issuer: a, audience: b}", "`issuer` and `jwks` go together"),
         ("identity: {issuer: a, jwks: keys.json}", "needs a name and an `audience`"),
@@ -36,7 +36,8 @@ fn a_mistake_is_an_error_and_never_an_open_gateway() {
         ("access: [{tools: listPets}]", "access rule 1: it needs either `allow` or `deny`"),
         ("access: [{allow: call, deny: discover}]", "either `allow` or `deny`"),
         ("access: [{allow: call, tools: []}]", "the list is empty"),
-        ("access: [{allow: call, tools: }]", "a value or a list of values"),
+        ("access: [{allow: call, tools: }]", "`tools` has no value"),
+        ("identity: {issuer: a, audience: b, jwks: keys.json, tenant: ''}", "the name of a claim"),
         ("access: [{deny: call, tools: addPets}]", "`addPets` matches no tool; did you mean `addPet`?"),
         ("access: [{deny: call, backends: pet}]", "there is no backend `pet`"),
         ("access: [{allow: call, scopes: write}]", "need an `identity`"),

@@ -125,6 +125,7 @@ fn a_tool_that_would_mean_something_else_is_named_with_its_reason() {
     let cases = [
         ("", "makes no request"),
         ("url: 'https://{{.args.a}}.b.test/'", "host is not fixed"),
+        ("url: 'https://a b.test/'", "no http or https host"),
         ("url: '/x/{a}'", "no argument with `position: path`"),
         ("url: '/x?a={{.args.a | upper}}'", "`{{.args.a | upper}}` does more than substitute"),
         ("url: '/x?b={{.args.b}}'", "not one of its arguments"),

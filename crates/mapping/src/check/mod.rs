@@ -18,6 +18,9 @@ use toolweir_json::{Decimal, Kind, Value};
 
 use self::pattern::Patterns;
 
+/// A document can chain any number of choices, and each takes stack. What lies deeper is left to the service.
+const MOST_OPEN_BRANCHES: usize = 512;
+
 /// A value and what is wrong with it.
 #[derive(Clone, Copy)]
 pub(crate) struct Mismatch<'a> {
@@ -150,6 +153,9 @@ impl<'a> Checker<'a> {
     }
 
     fn branch(&mut self, id: CheckId, value: Value<'a>) -> Verdict<'a> {
+        if self.open_branches == MOST_OPEN_BRANCHES {
+            return Ok(());
+        }
         // Remembering costs more than a few shallow branches do.
         let remember = self.open_branches >= if matches!(value.kind(), Kind::Array | Kind::Object) { 2 } else { 6 };
         let key = (id, value.span().start);

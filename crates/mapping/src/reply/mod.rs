@@ -12,7 +12,7 @@ use self::decode::{Content, Undecodable};
 use crate::Inputs;
 use crate::check::Checker;
 use crate::media::MediaType;
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, redact_data};
 
 /// An error page is mostly markup, and says what it has to say early.
 const MOST_ERROR_BYTES: usize = 16 * 1024;
@@ -33,7 +33,7 @@ pub struct ResultOptions<'a> {
     pub legacy: bool,
     /// The most bytes of a body, before and after it is decompressed.
     pub limit: usize,
-    /// Asked only for the secrets to keep out of an error.
+    /// Asked only for the secrets to keep out of the result.
     pub inputs: &'a dyn Inputs,
 }
 
@@ -93,7 +93,10 @@ impl Mapper<'_> {
         let plan = &self.tool.plan.reply;
         let body = decode::decompress(self.reply, self.options.limit).map_err(|error| did_run(&error.to_string()))?;
         let media = self.media_type();
-        let content = decode::classify(media, &body);
+        let mut content = decode::classify(media, &body);
+        if let Content::Text(text) = &mut content {
+            redact_data(&self.tool.plan, self.options.inputs, text);
+        }
 
         // Services mislabel JSON, so a tool that counts on it does not go by the label.
         let reads_json = plan.select.is_some() || plan.output.is_some();

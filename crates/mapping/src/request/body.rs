@@ -54,7 +54,7 @@ pub(super) fn encode<'p>(
         (Format::Multipart(fields), Kind::Object) => {
             let boundary = uuid::Uuid::from_bytes(call.inputs.random()).to_string();
             content_type.to_mut().extend(["; boundary=", &boundary]);
-            multipart::encode(fields, value, &boundary)?
+            multipart::encode(fields, value, &boundary, &|key| is_taken(call, key))?
         }
         (Format::JsonLines, Kind::Array) => value.items().map(|item| compact(item) + "\n").collect::<String>().into(),
         (Format::JsonLines, Kind::Object) => (compact(value) + "\n").into(),
@@ -83,11 +83,13 @@ fn assemble<'a>(body: &'a ArchivedBody, call: &Call<'a>, mut members: Members) -
     }
 }
 
+/// Whether a field of this name is another argument's, or the plan's own.
+fn is_taken(call: &Call<'_>, key: &str) -> bool {
+    call.plan.arguments.find(key).is_some()
+        || planned_members(call.plan).iter().any(|member| member.name.eq_ignore_ascii_case(key))
+}
+
 fn form(call: &Call<'_>, fields: &[ArchivedField], object: Value<'_>) -> Result<String, RequestError> {
-    let is_taken = |key: &str| {
-        call.plan.arguments.find(key).is_some()
-            || planned_members(call.plan).iter().any(|member| member.name.eq_ignore_ascii_case(key))
-    };
     let mut form = String::with_capacity(object.span().len());
     for (key, value) in object.members() {
         let name = key.text();
@@ -99,7 +101,7 @@ fn form(call: &Call<'_>, fields: &[ArchivedField], object: Value<'_>) -> Result<
         } else if value.is_object() {
             writer.style = &ArchivedStyle::Json;
         }
-        writer.value(value, &is_taken).map_err(|unwritable| invalid(&name, &unwritable.explain()))?;
+        writer.value(value, &|key| is_taken(call, key)).map_err(|unwritable| invalid(&name, &unwritable.explain()))?;
     }
     Ok(form)
 }

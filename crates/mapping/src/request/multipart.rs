@@ -1,6 +1,6 @@
 //! `multipart/form-data` (RFC 7578), with the part types of OpenAPI 3.1.1's "Encoding Object".
 
-use percent_encoding::percent_encode_byte;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use toolweir_catalogue::{ArchivedField, ArchivedStyle};
 use toolweir_json::{Kind, Value};
 
@@ -8,7 +8,12 @@ use super::body::{decode_file, is_json};
 use super::style::{Location, MOST_BYTES, Unwritable, Writer, compact, scalar};
 use super::{RequestError, invalid};
 
-pub(super) fn encode(fields: &[ArchivedField], object: Value<'_>, boundary: &str) -> Result<Vec<u8>, RequestError> {
+pub(super) fn encode(
+    fields: &[ArchivedField],
+    object: Value<'_>,
+    boundary: &str,
+    is_taken: &dyn Fn(&str) -> bool,
+) -> Result<Vec<u8>, RequestError> {
     let mut parts = Parts { out: Vec::with_capacity(object.span().len()), boundary };
     for (key, value) in object.members().filter(|(_, value)| !value.is_null()) {
         let name = key.text();
@@ -17,7 +22,12 @@ pub(super) fn encode(fields: &[ArchivedField], object: Value<'_>, boundary: &str
             Some(field) if !field.file && is_json(field) => {
                 parts.add(&name, false, declared_type(field), compact(value).as_bytes())?;
             }
-            Some(field) if !field.file && !field.encoding.explode && value.kind() == Kind::Array => {
+            Some(field) if !field.file && matches!(field.encoding.style, ArchivedStyle::DeepObject) => {
+                parts.deep(&name, value, is_taken)?;
+            }
+            Some(field)
+                if !field.file && !field.encoding.explode && matches!(value.kind(), Kind::Array | Kind::Object) =>
+            {
                 parts.add(
                     &name,
                     false,
@@ -48,6 +58,18 @@ impl Parts<'_> {
         }
         let json = matches!(value.kind(), Kind::Array | Kind::Object).then_some("application/json");
         self.add(name, false, json.or(declared), scalar(value).as_bytes())
+    }
+
+    /// A part for each pair that the value would be in a query, with nothing percent-encoded.
+    fn deep(&mut self, name: &str, value: Value<'_>, is_taken: &dyn Fn(&str) -> bool) -> Result<(), RequestError> {
+        let mut query = String::new();
+        let mut writer =
+            Writer { style: &ArchivedStyle::DeepObject, ..Writer::form(&mut query, Location::Query, name) };
+        writer.value(value, is_taken).map_err(|unwritable| invalid(name, &unwritable.explain()))?;
+        query.split('&').filter_map(|pair| pair.split_once('=')).try_for_each(|pair| {
+            let [name, text] = <[_; 2]>::from(pair).map(|text| percent_decode_str(text).decode_utf8_lossy());
+            self.add(&name, false, None, text.as_bytes())
+        })
     }
 
     fn add(

@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
         match (value.kind(), self.style) {
             (Kind::Null, _) => {}
             (_, Style::Json) => self.pair(self.name, &compact(value), true),
-            (Kind::Array | Kind::Object, Style::DeepObject) => self.deep(&mut self.name.to_owned(), value)?,
+            (Kind::Array | Kind::Object, Style::DeepObject) => self.deep(&mut self.name.to_owned(), value, is_taken)?,
             (Kind::Array, _) if self.explode => self.repeated(self.name, value)?,
             (Kind::Object, _) if self.explode => {
                 for (at, (key, member)) in members(value).enumerate() {
@@ -143,7 +143,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn deep(&mut self, name: &mut String, value: Value<'_>) -> Result<(), Unwritable> {
+    fn deep(&mut self, name: &mut String, value: Value<'_>, is_taken: &dyn Fn(&str) -> bool) -> Result<(), Unwritable> {
         self.has_room()?;
         if !matches!(value.kind(), Kind::Array | Kind::Object) {
             self.pair(name, &self.scalar(value), true);
@@ -152,7 +152,11 @@ impl<'a> Writer<'a> {
         for (key, inner) in items.chain(members(value).map(|(key, member)| (key.text(), member))) {
             let outer = name.len();
             name.extend(["[", &key, "]"]);
-            self.deep(name, inner)?;
+            // A document may also declare `filter[owner]` by itself, and a config fix it.
+            if is_taken(name) {
+                return Err(Unwritable::Taken(name.clone()));
+            }
+            self.deep(name, inner, is_taken)?;
             name.truncate(outer);
         }
         Ok(())

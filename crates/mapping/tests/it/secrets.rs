@@ -59,3 +59,18 @@ fn a_secret_that_the_service_repeats_is_kept_from_the_caller() {
     let error = basic().error(&Reply { status: 401, ..ok("text/plain", "bad: Basic YWRhOnMzL2NyK3Q=") });
     assert!(error.ends_with("bad: Basic [redacted]"), "{error}");
 }
+
+#[test]
+fn a_successful_reply_does_not_repeat_what_the_call_sent() {
+    let reply = ok("application/json", r#"{"next":"/t?key=0123456789%2Fabcdef","by":"ada@example.com","n":"s3/cr+t"}"#);
+    let expected = json!({ "next": "/t?key=[redacted]", "by": "ada@example.com", "n": SECRET });
+    let templated = json!({ "request": { "headers": { "A": "{{env.LONG}} {{env.KEY}}" } } });
+    for tool in [
+        with(json!({ "api_key": { "env": "LONG", "query": "key" } })),
+        with(json!({ "basic": { "username": { "env": "MAIL" }, "password": { "env": "LONG" } } })),
+        with_parameters("/t", json!([])).shaped(templated).compile(),
+    ] {
+        let result = tool.result(&reply);
+        assert_eq!((&result["structuredContent"], result.to_string().contains("abcdef")), (&expected, false));
+    }
+}

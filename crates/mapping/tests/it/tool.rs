@@ -18,6 +18,8 @@ impl Inputs for World {
     fn secret(&self, name: &str) -> Option<&str> {
         match name {
             "KEY" => Some(SECRET),
+            "LONG" => Some("0123456789/abcdef"),
+            "MAIL" => Some("ada@example.com"),
             "USER" => Some("ada"),
             "FROM_FILE" => Some("token\n"),
             "TWO_LINES" => Some("first\nsecond"),

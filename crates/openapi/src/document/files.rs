@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 
-use super::{Flaw, Node, Spot, parse};
+use super::parse::parse_noting;
+use super::{Budget, Flaw, Node, Spot};
 use crate::{Diagnostic, Location, MAX_FILE_BYTES, Sources};
 
 pub struct Files<'s> {
     sources: &'s dyn Sources,
     files: RefCell<Vec<File>>,
+    pub warnings: RefCell<Vec<Flaw>>,
+    pub budget: Budget,
 }
 
 struct File {
@@ -15,11 +18,12 @@ struct File {
     /// What references in the file are relative to. For an overlay, that is the document it changes.
     base: Location,
     text: String,
+    mentions_ids: bool,
 }
 
 impl<'s> Files<'s> {
     pub fn new(sources: &'s dyn Sources) -> Self {
-        Self { sources, files: RefCell::default() }
+        Self { sources, files: RefCell::default(), warnings: RefCell::default(), budget: Budget::default() }
     }
 
     pub fn load(&self, location: &Location, base: &Location) -> Result<Node, Diagnostic> {
@@ -36,14 +40,21 @@ impl<'s> Files<'s> {
             let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0) as u32;
             Err(Flaw::new(Spot { file, offset }, "this is not UTF-8; save the file as UTF-8"))
         } else {
-            parse(&text, file)
+            parse_noting(&text, file, &mut self.warnings.borrow_mut())
         };
-        self.files.borrow_mut().push(File { location: location.clone(), base: base.clone(), text });
+        self.budget.allow_for(&text);
+        let mentions_ids = text.contains("$id") || text.contains("$self");
+        self.files.borrow_mut().push(File { location: location.clone(), base: base.clone(), text, mentions_ids });
         root.map_err(|flaw| self.locate(flaw))
     }
 
     pub fn base(&self, at: Spot) -> Location {
         self.files.borrow()[at.file as usize].base.clone()
+    }
+
+    /// Few files do, and the others need no index of them.
+    pub fn mentions_ids(&self, at: Spot) -> bool {
+        self.files.borrow()[at.file as usize].mentions_ids
     }
 
     pub fn locate(&self, flaw: Flaw) -> Diagnostic {
@@ -65,8 +76,7 @@ impl<'s> Files<'s> {
                     (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
                 }
                 offset = next;
-                // Causes quote the document, whose control characters must not reach a terminal.
-                diagnostics.push(Diagnostic::at(location, line, column, flaw.cause.replace(char::is_control, " ")));
+                diagnostics.push(Diagnostic::at(location, line, column, &flaw.cause));
             }
         }
         diagnostics

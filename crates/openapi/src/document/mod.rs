@@ -1,35 +1,41 @@
 //! A document, with its overlays applied and the files that it refers to.
 
+mod budget;
 mod controls;
 mod files;
+mod json_path;
 mod node;
 mod overlay;
 mod parse;
+mod references;
 
-use std::cell::RefCell;
-
+pub use budget::BYTES_PER_STEP;
+use budget::{BASE_STEPS, Budget};
 use elsa::FrozenMap;
 use files::Files;
 pub use node::{Map, Members, Node, Set, Spot, Value};
 pub use parse::parse;
-use percent_encoding::percent_decode_str;
+use references::Identified;
+pub use references::MAX_HOPS;
 
-use crate::sources::is_url;
 use crate::{Diagnostic, Location, Options, Sources};
-
-/// How many `$ref`s may lead one to the next before a value is reached.
-pub const MAX_HOPS: usize = 64;
 
 /// A [`Diagnostic`] before its line and column are worked out.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Flaw {
     pub at: Spot,
     pub cause: String,
+    /// As in [`Diagnostic::setting`]. With one, `at` means nothing.
+    pub setting: Vec<String>,
 }
 
 impl Flaw {
     pub fn new(at: Spot, cause: impl Into<String>) -> Self {
-        Self { at, cause: cause.into() }
+        Self { at, cause: cause.into(), setting: Vec::new() }
+    }
+
+    pub fn in_setting(keys: &[&str], cause: impl Into<String>) -> Self {
+        Self { setting: keys.iter().map(|&key| key.into()).collect(), ..Self::new(Spot::default(), cause) }
     }
 }
 
@@ -41,9 +47,7 @@ pub struct Document<'s> {
     fetch_refs: bool,
     files: Files<'s>,
     others: FrozenMap<Location, Box<Result<Node, Diagnostic>>>,
-    /// For each file, the schemas that have an `$id` or an `$anchor`, by how a `$ref` names them.
-    identified: FrozenMap<Location, Box<Map<String, Node>>>,
-    warnings: RefCell<Vec<Flaw>>,
+    identified: FrozenMap<Location, Box<Identified>>,
 }
 
 /// Whether these bytes are an OpenAPI or Swagger document, as opposed to a config. A damaged document still is one.
@@ -62,10 +66,9 @@ impl<'s> Document<'s> {
         let files = Files::new(sources);
         let mut root = files.load(location, location)?;
         let swagger = is_swagger(&root).map_err(|flaw| files.locate(flaw))?;
-        let mut warnings = Vec::new();
         for overlay in &options.overlays {
             let overlay = files.load(overlay, location)?;
-            overlay::apply(&overlay, &mut root, &mut warnings).map_err(|flaw| files.locate(flaw))?;
+            overlay::apply(&overlay, &mut root, &mut files.warnings.borrow_mut()).map_err(|flaw| files.locate(flaw))?;
         }
         Ok(Self {
             location: location.clone(),
@@ -75,106 +78,37 @@ impl<'s> Document<'s> {
             files,
             others: FrozenMap::new(),
             identified: FrozenMap::new(),
-            warnings: warnings.into(),
         })
     }
 
     pub fn warn(&self, node: &Node, cause: impl Into<String>) {
-        self.warnings.borrow_mut().push(Flaw::new(node.at, cause));
+        let flaw = Flaw::new(node.at, cause);
+        self.budget().spend_on_text(flaw.cause.len());
+        self.files.warnings.borrow_mut().push(flaw);
     }
 
     pub fn error(&self, flaw: Flaw) -> Diagnostic {
-        self.files.locate(flaw)
+        if flaw.setting.is_empty() {
+            return self.files.locate(flaw);
+        }
+        Diagnostic { setting: flaw.setting, ..Diagnostic::in_file(&self.location, flaw.cause) }
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        self.files.locate_all(self.warnings.take())
+        self.files.locate_all(self.files.warnings.take())
     }
 
-    /// The object that `node` is or refers to. A reference that leads nowhere is warned of.
-    pub fn follow<'a>(&'a self, node: &'a Node) -> Option<&'a Node> {
-        let mut current = node;
-        for _ in 0..MAX_HOPS {
-            match current.get("$ref") {
-                Some(reference) => current = self.target(reference)?,
-                None => return Some(current),
-            }
+    pub fn budget(&self) -> &Budget {
+        &self.files.budget
+    }
+
+    /// Fails if the work has run past its budget, whatever else came of it.
+    pub fn check_budget(&self, at: &Node) -> Result<(), Flaw> {
+        let cause = "references repeat too much of the document: compiling it would take more than the limit of";
+        match self.budget().is_spent() {
+            true => Err(Flaw::new(at.at, format!("{cause} {BASE_STEPS} steps and one for each byte"))),
+            false => Ok(()),
         }
-        self.warn(node, "this `$ref` leads in a circle");
-        None
-    }
-
-    /// What the text of a `$ref` names. A reference that leads nowhere is warned of.
-    pub fn target(&self, reference: &Node) -> Option<&Node> {
-        let text = reference.as_text().unwrap_or_default();
-        let found = self.find(text, reference.at);
-        found.map_err(|cause| self.warn(reference, format!("`$ref: {text}` is ignored: {cause}"))).ok()
-    }
-
-    /// As [`target`](Self::target), for parts of the document that no tool may use, so with no warning.
-    pub fn target_if_any(&self, reference: &Node) -> Option<&Node> {
-        self.find(reference.as_text()?, reference.at).ok()
-    }
-
-    fn find(&self, reference: &str, from: Spot) -> Result<&Node, String> {
-        if reference.is_empty() {
-            return Err("it names nothing".into());
-        }
-        let (file, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-        let mut location = self.files.base(from);
-        let mut root = self.file(&location)?;
-        if let Some(schema) = (!file.is_empty()).then(|| self.identified(&location, root, file)).flatten() {
-            root = schema;
-        } else if !file.is_empty() {
-            // The parts of a document given by URL were asked for with it; other URLs were not.
-            if (is_url(file) || file.starts_with("//")) && !self.fetch_refs {
-                return Err("URLs are fetched only with `fetch_refs: true`".into());
-            }
-            location = location.join(file)?;
-            root = self.file(&location)?;
-        }
-        let pointer = percent_decode_str(fragment).decode_utf8_lossy();
-        let found = match pointer.strip_prefix('/') {
-            _ if pointer.is_empty() || pointer == "/" => Some(root),
-            Some(steps) => steps.split('/').try_fold(root, step),
-            None => self.identified(&location, root, &format!("#{pointer}")),
-        };
-        found.ok_or_else(|| "nothing is there".into())
-    }
-
-    fn file(&self, location: &Location) -> Result<&Node, String> {
-        if *location == self.location {
-            return Ok(&self.root);
-        }
-        let load = || self.others.insert(location.clone(), Box::new(self.files.load(location, location)));
-        self.others.get(location).unwrap_or_else(load).as_ref().map_err(ToString::to_string)
-    }
-
-    fn identified(&self, location: &Location, root: &Node, name: &str) -> Option<&Node> {
-        let index = || {
-            let mut schemas = Map::default();
-            index_identified(root, &mut schemas);
-            self.identified.insert(location.clone(), Box::new(schemas))
-        };
-        self.identified.get(location).unwrap_or_else(index).get(name)
-    }
-}
-
-/// One step of a JSON pointer.
-fn step<'a>(node: &'a Node, token: &str) -> Option<&'a Node> {
-    match &node.value {
-        Value::Array(items) => items.get(token.parse::<usize>().ok()?),
-        _ if token.contains('~') => node.member(&token.replace("~1", "/").replace("~0", "~")),
-        _ => node.member(token),
-    }
-}
-
-fn index_identified(node: &Node, schemas: &mut Map<String, Node>) {
-    let names = node.text("$id").map(str::to_owned).into_iter().chain(node.text("$anchor").map(|a| format!("#{a}")));
-    schemas.extend(names.map(|name| (name, node.clone())));
-    match &node.value {
-        Value::Array(items) => items.iter().for_each(|item| index_identified(item, schemas)),
-        _ => node.members().for_each(|(_, member)| index_identified(member, schemas)),
     }
 }
 

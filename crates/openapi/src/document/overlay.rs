@@ -2,81 +2,68 @@
 
 use std::rc::Rc;
 
-use jsonpath_rust::parser::model::{Segment, Selector};
-use jsonpath_rust::parser::parse_json_path;
-use jsonpath_rust::query::js_path;
-use jsonpath_rust::query::queryable::Queryable;
-
+use super::json_path::{Step, select};
 use super::parse::MAX_DEPTH;
-use super::{Flaw, Node, Value};
+use super::{BYTES_PER_STEP, Flaw, Node, Value};
 
-/// Each `copy` can double a document.
+/// Each `copy` can double a document. A long text counts as several values.
 const MAX_ADDED_VALUES: usize = 1_000_000;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
-    Key(String),
-    Index(usize),
-}
-
 pub fn apply(overlay: &Node, document: &mut Node, warnings: &mut Vec<Flaw>) -> Result<(), Flaw> {
-    if overlay.get("overlay").is_none() || overlay.get("actions").is_none() {
+    let (Some(version), Some(actions)) = (overlay.text("overlay"), overlay.get("actions")) else {
         return Err(Flaw::new(overlay.at, "this is not an OpenAPI Overlay: it needs `overlay` and `actions`"));
+    };
+    let mut numbers = version.split('.');
+    if numbers.next() != Some("1") {
+        return Err(Flaw::new(overlay.at, format!("version {version} is not OpenAPI Overlay 1")));
     }
-    let mut added = 0;
-    for action in overlay.list("actions") {
-        let target = action.get("target").ok_or_else(|| Flaw::new(action.at, "this action has no `target`"))?;
-        let paths = select(target, document)?;
+    // Version 1.1 made it an error to put one kind of value in place of another.
+    let is_strict = numbers.next().is_some_and(|minor| minor != "0");
+    let (size, mut added) = (measure(document).1, 0);
+    for action in actions.items() {
+        let wrong = |cause: &str| Flaw::new(action.at, cause);
+        let target = action.get("target").ok_or_else(|| wrong("this action has no `target`"))?;
+        let paths = select(target, document, size + added)?;
         if paths.is_empty() {
             warnings.push(Flaw::new(target.at, "this target matches nothing in the document"));
         }
-        if action.flag("remove") {
+        let removes = action.member("remove").map_or(Some(false), Node::as_flag);
+        if removes.ok_or_else(|| wrong("`remove` must be true or false"))? {
             remove(document, &paths);
             continue;
         }
         let update = match (action.member("update"), action.get("copy")) {
-            (Some(update), _) => update.clone(),
-            (None, Some(source)) => copied(source, document)?,
-            (None, None) => return Err(Flaw::new(action.at, "this action has no `update`, `copy` or `remove`")),
+            (Some(update), None) => update.clone(),
+            (None, Some(source)) => copied(source, document, size + added)?,
+            (Some(_), Some(_)) => return Err(wrong("this action has both `update` and `copy`; make it two actions")),
+            (None, None) if action.member("remove").is_some() => continue,
+            (None, None) => return Err(wrong("this action has no `update`, `copy` or `remove`")),
         };
         let (height, count) = measure(&update);
         added = count.saturating_mul(paths.len()).saturating_add(added);
         if added > MAX_ADDED_VALUES {
-            return Err(Flaw::new(
-                action.at,
-                format!("this overlay adds more than the limit of {MAX_ADDED_VALUES} values"),
-            ));
+            return Err(wrong(&format!("this overlay adds more than the limit of {MAX_ADDED_VALUES} values")));
         }
         if paths.iter().map(Vec::len).max().unwrap_or(0) + height > MAX_DEPTH {
-            return Err(Flaw::new(action.at, format!("this nests values deeper than the limit of {MAX_DEPTH} levels")));
+            return Err(wrong(&format!("this nests values deeper than the limit of {MAX_DEPTH} levels")));
         }
         for path in &paths {
-            descend(document, path).into_iter().for_each(|node| merge(node, &update));
+            let Some(node) = descend(document, path) else { continue };
+            match &mut node.value {
+                Value::Array(items) if !update.is_null() => Rc::make_mut(items).extend_from_slice(update.items()),
+                _ => {
+                    check_kinds(node, &update)
+                        .and_then(|()| merge(node, &update, is_strict))
+                        .map_err(|cause| wrong(&cause))?;
+                }
+            }
         }
     }
     Ok(())
 }
 
-/// The paths of what `query` selects, sorted.
-fn select(query: &Node, document: &Node) -> Result<Vec<Vec<Step>>, Flaw> {
-    let text = query.as_text().unwrap_or_default().trim();
-    let invalid = |_| Flaw::new(query.at, format!("`{text}` is not a JSONPath (RFC 9535) query"));
-    let step = |segment| match segment {
-        Segment::Selector(Selector::Name(key)) => Some(Step::Key(key)),
-        Segment::Selector(Selector::Index(index)) => Some(Step::Index(index as usize)),
-        _ => None,
-    };
-    let mut paths = Vec::new();
-    for found in js_path(text, document).map_err(invalid)? {
-        paths.push(parse_json_path(&found.path).map_err(invalid)?.segments.into_iter().filter_map(step).collect());
-    }
-    paths.sort();
-    paths.dedup();
-    Ok(paths)
-}
-
-fn copied(query: &Node, document: &mut Node) -> Result<Node, Flaw> {
-    match select(query, document)?.as_slice() {
+fn copied(query: &Node, document: &mut Node, size: usize) -> Result<Node, Flaw> {
+    match select(query, document, size)?.as_slice() {
         [path] => Ok(descend(document, path).cloned().unwrap_or_default()),
         paths => Err(Flaw::new(query.at, format!("`copy` must select one value, and selects {}", paths.len()))),
     }
@@ -107,78 +94,44 @@ fn remove(document: &mut Node, paths: &[Vec<Step>]) {
 }
 
 /// Objects merge, arrays grow, and anything else is replaced.
-fn merge(target: &mut Node, update: &Node) {
+fn merge(target: &mut Node, update: &Node, is_strict: bool) -> Result<(), String> {
     match (&mut target.value, &update.value) {
         (Value::Object(members), Value::Object(updates)) => {
             for (key, update) in updates.iter() {
-                match Rc::make_mut(members).entry(key.clone()).or_default() {
-                    member if member.is_array() && !update.is_array() => *member = update.clone(),
-                    member => merge(member, update),
-                }
+                let member = Rc::make_mut(members).entry(key.clone()).or_default();
+                merge(member, update, is_strict).map_err(|cause| format!("`{key}`: {cause}"))?;
             }
         }
-        (Value::Array(items), _) => Rc::make_mut(items).extend_from_slice(update.items()),
-        _ => *target = update.clone(),
+        (Value::Array(items), Value::Array(more)) => Rc::make_mut(items).extend_from_slice(more),
+        _ => {
+            if is_strict {
+                check_kinds(target, update)?;
+            }
+            *target = update.clone();
+        }
+    }
+    Ok(())
+}
+
+fn check_kinds(target: &Node, update: &Node) -> Result<(), String> {
+    let kind = |node: &Node| match node.value {
+        Value::Object(_) => "an object",
+        Value::Array(_) => "an array",
+        _ => "a plain value",
+    };
+    match (kind(target), kind(update)) {
+        (old, new) if old == new || target.is_null() => Ok(()),
+        (old, new) => Err(format!("{old} cannot be updated with {new}; `remove` it first")),
     }
 }
 
 /// How deep a value is nested, and how many values it holds.
 fn measure(node: &Node) -> (usize, usize) {
+    let long = |text: &str| text.len() / BYTES_PER_STEP;
     let items = if node.is_array() { node.items() } else { &[] };
-    let children = items.iter().chain(node.members().map(|(_, member)| member)).map(measure);
-    children.fold((0, 1), |(height, count), child| (height.max(child.0 + 1), count + child.1))
-}
-
-impl Queryable for Node {
-    fn get(&self, key: &str) -> Option<&Self> {
-        self.member(key)
-    }
-
-    fn as_array(&self) -> Option<&Vec<Self>> {
-        if let Value::Array(items) = &self.value { Some(items) } else { None }
-    }
-
-    fn as_object(&self) -> Option<Vec<(&str, &Self)>> {
-        self.is_object().then(|| self.members().collect())
-    }
-
-    fn as_str(&self) -> Option<&str> {
-        if let Value::String(text) = &self.value { Some(text) } else { None }
-    }
-
-    fn as_i64(&self) -> Option<i64> {
-        if let Value::Number(text) = &self.value { text.parse().ok() } else { None }
-    }
-
-    fn as_f64(&self) -> Option<f64> {
-        if let Value::Number(text) = &self.value { text.parse().ok() } else { None }
-    }
-
-    fn as_bool(&self) -> Option<bool> {
-        if let Value::Bool(flag) = self.value { Some(flag) } else { None }
-    }
-
-    fn null() -> Self {
-        Self::default()
-    }
-}
-
-/// The literals of a query, which [`Queryable`] must be able to hold.
-macro_rules! literals {
-    ($($name:ident: $type:ty => $value:expr;)*) => {$(
-        impl From<$type> for Node {
-            fn from($name: $type) -> Self {
-                $value.into()
-            }
-        }
-    )*};
-}
-
-literals! {
-    text: &str => Value::String(text.into());
-    text: String => Value::String(text.into());
-    flag: bool => Value::Bool(flag);
-    number: i64 => Value::Number(number.to_string().into());
-    number: f64 => Value::Number(number.to_string().into());
-    items: Vec<Node> => Value::Array(Rc::new(items));
+    let children = items.iter().map(|item| ("", item)).chain(node.members());
+    children.fold((0, 1 + node.as_text().map_or(0, long)), |(height, count), (key, child)| {
+        let below = measure(child);
+        (height.max(below.0 + 1), count + long(key) + below.1)
+    })
 }

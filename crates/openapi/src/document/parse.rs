@@ -13,16 +13,19 @@ pub const MAX_DEPTH: usize = 128;
 const MAX_ALIASED_BYTES: usize = 64 << 20;
 const NODE_WEIGHT: usize = 16;
 
-/// Of a repeated key the last value counts, as in most tools that write or read these documents.
 pub fn parse(text: &str, file: u32) -> Result<Node, Flaw> {
+    parse_noting(text, file, &mut Vec::new())
+}
+
+pub(super) fn parse_noting(text: &str, file: u32, warnings: &mut Vec<Flaw>) -> Result<Node, Flaw> {
     // JSON that starts with a comment is refused in JSON's terms.
     if !["{", "//", "/*"].iter().any(|start| text.trim_start().starts_with(start)) {
-        return Yaml::parse(text, file);
+        return Yaml::parse(text, file, warnings);
     }
     match toolweir_json::scan_reply(text.as_bytes(), usize::MAX) {
-        Ok(document) => from_json(document.root(), file, 0),
+        Ok(document) => from_json(document.root(), file, 0, warnings),
         // YAML's flow style starts with a brace too.
-        Err(error) => Yaml::parse(text, file)
+        Err(error) => Yaml::parse(text, file, warnings)
             .map_err(|_| Flaw::new(Spot { file, offset: error.at as u32 }, format!("invalid JSON: {}", error.fault))),
     }
 }
@@ -31,7 +34,14 @@ fn too_deep(at: Spot) -> Flaw {
     Flaw::new(at, format!("values are nested deeper than the limit of {MAX_DEPTH} levels"))
 }
 
-fn from_json(json: toolweir_json::Value<'_>, file: u32, depth: usize) -> Result<Node, Flaw> {
+/// Of a repeated key the last value counts, as in most tools that write or read these documents.
+fn insert(members: &mut Members, key: &str, at: Spot, value: Node, warnings: &mut Vec<Flaw>) {
+    if members.insert(key.into(), value).is_some_and(|earlier| earlier != members[key]) {
+        warnings.push(Flaw::new(at, format!("the key `{key}` is repeated, and its earlier value is ignored")));
+    }
+}
+
+fn from_json(json: toolweir_json::Value<'_>, file: u32, depth: usize, warnings: &mut Vec<Flaw>) -> Result<Node, Flaw> {
     let at = Spot { file, offset: json.span().start as u32 };
     let value = match json.kind() {
         Kind::Null => Value::Null,
@@ -40,12 +50,14 @@ fn from_json(json: toolweir_json::Value<'_>, file: u32, depth: usize) -> Result<
         Kind::String => Value::String(json.text().into()),
         Kind::Array | Kind::Object if depth == MAX_DEPTH => return Err(too_deep(at)),
         Kind::Array => {
-            Value::Array(Rc::new(json.items().map(|item| from_json(item, file, depth + 1)).collect::<Result<_, _>>()?))
+            let items = json.items().map(|item| from_json(item, file, depth + 1, warnings));
+            Value::Array(Rc::new(items.collect::<Result<_, _>>()?))
         }
         Kind::Object => {
             let mut members = Members::with_capacity_and_hasher(json.members().count(), Default::default());
             for (key, value) in json.members() {
-                members.insert(key.text().into(), from_json(value, file, depth + 1)?);
+                let value = from_json(value, file, depth + 1, warnings)?;
+                insert(&mut members, &key.text(), Spot { file, offset: key.span().start as u32 }, value, warnings);
             }
             Value::Object(Rc::new(members))
         }
@@ -59,6 +71,7 @@ struct Yaml<'a> {
     anchors: Map<usize, Measured>,
     aliased_bytes: usize,
     stand_ins: Option<StandIns>,
+    warnings: &'a mut Vec<Flaw>,
 }
 
 /// A node, and its size and height with every alias in it expanded.
@@ -70,11 +83,11 @@ struct Measured {
 }
 
 impl Yaml<'_> {
-    fn parse(text: &str, file: u32) -> Result<Node, Flaw> {
+    fn parse(text: &str, file: u32, warnings: &mut Vec<Flaw>) -> Result<Node, Flaw> {
         let stand_ins = StandIns::of(text);
         let hidden = stand_ins.map(|stand_ins| stand_ins.hide(text));
         let events = Parser::new_from_str(hidden.as_deref().unwrap_or(text));
-        let mut yaml = Yaml { events, file, anchors: Map::default(), aliased_bytes: 0, stand_ins };
+        let mut yaml = Yaml { events, file, anchors: Map::default(), aliased_bytes: 0, stand_ins, warnings };
         let mut root = Node { at: Spot { file, offset: 0 }, value: Value::Null };
         while let Some(Measured { node, .. }) = yaml.next(0)? {
             match (root.is_null(), node.is_null()) {
@@ -116,7 +129,12 @@ impl Yaml<'_> {
         Ok(None)
     }
 
-    fn container(&mut self, at: Spot, depth: usize, build: fn(Vec<Node>) -> Value) -> Result<Measured, Flaw> {
+    fn container(
+        &mut self,
+        at: Spot,
+        depth: usize,
+        build: fn(Vec<Node>, &mut Vec<Flaw>) -> Value,
+    ) -> Result<Measured, Flaw> {
         if depth == MAX_DEPTH {
             return Err(too_deep(at));
         }
@@ -126,7 +144,7 @@ impl Yaml<'_> {
             height = height.max(child.height + 1);
             children.push(child.node);
         }
-        Ok(Measured { node: Node { at, value: build(children) }, bytes, height })
+        Ok(Measured { node: Node { at, value: build(children, self.warnings) }, bytes, height })
     }
 
     fn alias(&mut self, anchor: usize, at: Spot, depth: usize) -> Result<Measured, Flaw> {
@@ -156,23 +174,32 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
     }
 }
 
-fn sequence(items: Vec<Node>) -> Value {
+fn sequence(items: Vec<Node>, _: &mut Vec<Flaw>) -> Value {
     Value::Array(Rc::new(items))
 }
 
-fn mapping(keys_and_values: Vec<Node>) -> Value {
+fn mapping(keys_and_values: Vec<Node>, warnings: &mut Vec<Flaw>) -> Value {
     let mut members = Members::with_capacity_and_hasher(keys_and_values.len() / 2, Default::default());
-    let mut children = keys_and_values.into_iter();
+    let (mut children, mut merged) = (keys_and_values.into_iter(), Vec::new());
     while let Some((key, value)) = children.next().zip(children.next()) {
-        match key.as_text() {
-            Some("<<") => {
-                for (key, merged) in value.items().iter().flat_map(Node::members) {
-                    members.entry(key.into()).or_insert_with(|| merged.clone());
-                }
-            }
-            Some(text) => drop(members.insert(text.into(), value)),
-            None => drop(members.insert(key.to_json().into(), value)),
+        match key.as_text().or(key.is_null().then_some("null")) {
+            Some("<<") => merged.push((members.len(), value)),
+            Some(text) => insert(&mut members, text, key.at, value, warnings),
+            None => warnings
+                .push(Flaw::new(key.at, "a key that is not text is ignored; text that starts with `{` needs quotes")),
         }
     }
-    Value::Object(Rc::new(members))
+    if merged.is_empty() {
+        return Value::Object(Rc::new(members));
+    }
+    // Merged keys stand where their `<<` does, and yield to the mapping's own.
+    let (mut all, mut own, mut taken) = (Members::default(), members.into_iter(), 0);
+    for (position, sources) in merged {
+        all.extend(own.by_ref().take(position - std::mem::replace(&mut taken, position)));
+        for (key, value) in sources.items().iter().flat_map(Node::members) {
+            all.entry(key.into()).or_insert_with(|| value.clone());
+        }
+    }
+    all.extend(own);
+    Value::Object(Rc::new(all))
 }

@@ -13,11 +13,19 @@ use crate::schema::{Direction, Flattened, Schema, SchemaId, Use};
 struct Offer<'a> {
     media_type: &'a str,
     schema: Option<&'a Node>,
+    /// The schema of each line, in JSON Lines.
+    item_schema: Option<&'a Node>,
     /// The `encoding` of a form's fields.
     fields: Option<&'a Node>,
     example: Option<&'a Node>,
     /// The request body object, or Swagger 2's body parameter.
     owner: &'a Node,
+}
+
+impl<'a> Offer<'a> {
+    fn unknown(owner: &'a Node) -> Self {
+        Self { media_type: "application/json", schema: None, item_schema: None, fields: None, example: None, owner }
+    }
 }
 
 impl<'a> Compiler<'a> {
@@ -29,7 +37,7 @@ impl<'a> Compiler<'a> {
         } else {
             declared.iter().rfind(|parameter| parameter.place == "body").map(|body| {
                 let media_type = consumes().min_by_key(|listed| Media::of(listed)).unwrap_or("application/json");
-                Offer { media_type, schema: body.node.get("schema"), fields: None, example: None, owner: body.node }
+                Offer { media_type, schema: body.node.get("schema"), ..Offer::unknown(body.node) }
             })
         };
         match offer {
@@ -44,14 +52,14 @@ impl<'a> Compiler<'a> {
     }
 
     fn offer(&self, written: &'a Node) -> Option<Offer<'a>> {
-        let unknown =
-            Offer { media_type: "application/json", schema: None, fields: None, example: None, owner: written };
-        let Some(owner) = self.document.follow(written) else { return Some(unknown) };
+        let Some(owner) = self.document.follow(written) else { return Some(Offer::unknown(written)) };
+        self.document.budget().spend(owner.entries("content").count());
         let (media_type, media) = owner.entries("content").min_by_key(|(media_type, _)| Media::of(media_type))?;
         let media = self.document.follow(media).unwrap_or(media);
         let named = || self.document.follow(media.entries("examples").next()?.1)?.get("value");
         let example = media.get("example").or_else(named);
-        Some(Offer { media_type, example, schema: media.get("schema"), fields: media.get("encoding"), owner })
+        let [schema, item_schema, fields] = ["schema", "itemSchema", "encoding"].map(|key| media.get(key));
+        Some(Offer { media_type, example, schema, item_schema, fields, owner })
     }
 
     fn add_offer(&mut self, request: &mut Request<'a>, offer: &Offer<'a>) {
@@ -86,7 +94,9 @@ impl<'a> Compiler<'a> {
                 (None, self.graph.add(text(false)))
             }
             Media::JsonLines if !schema.is(Types::ARRAY) => {
-                (None, self.graph.add(Schema::of(Types::ARRAY | Types::STRING)))
+                let items = offer.item_schema.map(|node| self.graph.read(node, "item", Direction::Request));
+                let types = if items.is_some() { Types::ARRAY } else { Types::ARRAY | Types::STRING };
+                (None, self.graph.add(Schema { items, ..Schema::of(types) }))
             }
             _ => (self.graph.flatten(place.id), place),
         };

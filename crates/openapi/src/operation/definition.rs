@@ -38,6 +38,7 @@ impl<'a> Compiler<'a> {
 
         let description = shaping.last(|layer| layer.description.clone());
         let description = description.unwrap_or_else(|| description_of(operation)) + &body_rules(request);
+        self.document.budget().spend_on_text(description.len());
         let write = |output: Option<Use<'a>>| {
             object(|tool| {
                 tool.string("name", name).string("title", &title(operation)).string("description", &description);

@@ -116,6 +116,15 @@ impl Slot {
         }
     }
 
+    /// As a config's `request` has it.
+    pub fn key_in_config(self) -> &'static str {
+        match self {
+            Self::Header => "headers",
+            Self::Cookie => "cookies",
+            other => other.name(),
+        }
+    }
+
     pub fn default_encoding(self) -> Encoding {
         if matches!(self, Self::Path | Self::Header) { Encoding::SIMPLE } else { Encoding::FORM }
     }

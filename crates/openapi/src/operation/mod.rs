@@ -18,14 +18,16 @@ use std::borrow::Cow;
 use toolweir_catalogue::Credential;
 use toolweir_mcp::mirror::is_token;
 
-use crate::document::{Document, Flaw, Node, Set};
+use crate::document::{BYTES_PER_STEP, Document, Flaw, Node, Set};
 use crate::schema::{CheckTable, Graph};
 use crate::servers::Server;
 use crate::{Conduct, Effect, Options, Shaping, Tool};
 use input::Request;
 pub use shaping::combine;
 
-const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+pub const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+/// What even the smallest operation takes of the budget.
+const STEPS_PER_TOOL: usize = 16;
 
 pub struct Operation<'a> {
     /// In upper case.
@@ -35,6 +37,8 @@ pub struct Operation<'a> {
     key: &'a str,
     /// The path item that holds it.
     pub item: &'a Node,
+    /// The path item as it is written, and the one that its `$ref` names. Both apply.
+    pub items: [&'a Node; 2],
     pub node: &'a Node,
 }
 
@@ -53,8 +57,11 @@ impl<'a> Operation<'a> {
                 for (key, node) in standard.chain(item.entries("additionalOperations")) {
                     let method = key.to_ascii_uppercase();
                     match document.follow(node) {
+                        _ if document.budget().is_spent() => return operations,
                         Some(node) if node.is_object() && is_token(&method) => {
-                            operations.push(Self { method, path, key, item, node });
+                            document.budget().spend(STEPS_PER_TOOL + node.list("tags").len());
+                            let items = [written, referred.unwrap_or(written)];
+                            operations.push(Self { method, path, key, item, items, node });
                         }
                         _ => document.warn(node, format!("{method} {path} is left out: it is not an operation")),
                     }
@@ -74,7 +81,15 @@ impl<'a> Operation<'a> {
 
     /// Its first server, else its path's, else the document's.
     pub fn server(&self, document: &'a Document<'a>) -> Option<&'a Node> {
-        [self.node, self.item, &document.root].into_iter().find_map(|node| node.list("servers").first())
+        [self.node, self.items[0], self.items[1], &document.root]
+            .into_iter()
+            .find_map(|node| node.list("servers").first())
+    }
+
+    /// Whether the document says that it takes no credentials.
+    fn is_public(&self, document: &Document<'_>) -> bool {
+        let required = self.node.get("security").or(document.root.get("security"));
+        required.is_some_and(|required| required.items().iter().all(|one| one.members().next().is_none()))
     }
 
     fn location(&self) -> Vec<String> {
@@ -92,7 +107,9 @@ impl<'a> Operation<'a> {
 
     /// Swagger 2's `consumes` or `produces`.
     fn media_types(&self, document: &'a Document<'a>, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.node.get(key).or(document.root.get(key)).into_iter().flat_map(Node::items).filter_map(Node::as_text)
+        let listed = self.node.get(key).or(document.root.get(key)).map_or(&[][..], Node::items);
+        document.budget().spend(listed.len());
+        listed.iter().filter_map(Node::as_text)
     }
 }
 
@@ -116,7 +133,7 @@ impl<'a> Compiler<'a> {
         server: Server,
         shaping: &shaping::Combined<'a>,
     ) -> Result<Tool, Flaw> {
-        let misfit = |cause| Flaw::new(operation.node.at, format!("the config does not fit `{name}`: {cause}"));
+        let misfit = |flaw: Flaw| Flaw { cause: format!("`{name}`: {}", flaw.cause), ..flaw };
         let mut request = self.request(operation, &server);
         self.shape(&mut request, shaping).map_err(misfit)?;
         let name = shaping.last(|s| s.name.clone()).unwrap_or(name.clone());
@@ -124,10 +141,15 @@ impl<'a> Compiler<'a> {
         let trimmed = shaping.last(|s| s.select.as_ref()).is_some();
         let output = (self.options.output_schema && !trimmed).then(|| self.output(operation)).flatten();
 
-        let plan = self.plan(operation, &request, output, shaping).map_err(misfit)?;
+        // Such as a bucket for uploads: the service's secrets are none of its business.
+        let is_stranger = server.is_foreign && operation.is_public(self.document);
+        let credentials = if is_stranger { Vec::new() } else { self.credentials.clone() };
+        let plan = self.plan(operation, &request, output, &credentials, shaping).map_err(misfit)?;
         let (definition, mirrored) = self.definition(operation, &name, effect, &request, output, shaping);
         let tags = operation.node.list("tags").iter().filter_map(Node::as_text);
         let keywords = operation.node.list("x-keywords").iter().filter_map(Node::as_text);
+        let texts = tags.clone().chain(keywords.clone()).map(|word| BYTES_PER_STEP + word.len());
+        self.document.budget().spend_on_text(texts.sum());
         let shaped_keywords = shaping.layers().flat_map(|s: &Shaping| s.keywords.iter().map(String::as_str));
         Ok(Tool {
             name,
@@ -160,6 +182,7 @@ impl<'a> Compiler<'a> {
         self.add_body(&mut request, operation, &declared);
         self.confine_exploded(&mut request);
         request.name_arguments();
+        self.add_server_query(&mut request, &server.query);
         request
     }
 }

@@ -1,6 +1,7 @@
 //! Path, query, header and cookie parameters.
 
-use toolweir_catalogue::{Encoding, Format, Style, Types};
+use toolweir_catalogue::{Encoding, Format, Source, Style, Types};
+use toolweir_json::quoted;
 use toolweir_mcp::mirror::is_token;
 
 use super::input::{Input, Request, Slot};
@@ -8,7 +9,7 @@ use super::media::Media;
 use super::path::{Segment, Template};
 use super::{Compiler, Operation};
 use crate::document::{Map, Node, Set};
-use crate::schema::{Direction, Schema, Use};
+use crate::schema::{Direction, Schema, Use, fit};
 
 /// OpenAPI says that parameters of these names are ignored.
 const DESCRIBED_ELSEWHERE: [&str; 3] = ["accept", "content-type", "authorization"];
@@ -19,6 +20,8 @@ pub struct Declared<'a> {
     /// `in`, in lower case.
     pub place: String,
     pub node: &'a Node,
+    /// What a `$ref` to it says in place of its own.
+    description: Option<&'a str>,
 }
 
 /// Whether a header is the proxy's to set, as it frames or routes the request.
@@ -42,16 +45,21 @@ pub fn is_proxy_header(name: &str) -> bool {
 impl<'a> Compiler<'a> {
     /// The path item's parameters, then the operation's, which replace those of the same name and place.
     pub(super) fn declared_parameters(&self, operation: &Operation<'a>) -> Vec<Declared<'a>> {
-        let lists = [operation.item, operation.node].map(|owner| owner.list("parameters"));
+        let lists = [operation.items[1], operation.items[0], operation.node].map(|owner| owner.list("parameters"));
         // A `$ref` may stand for a whole list.
-        let nodes = lists.into_iter().flatten().filter_map(|node| self.document.follow(node)).flat_map(Node::items);
+        let nodes = lists.into_iter().flatten().filter_map(|node| Some((node, self.document.follow(node)?)));
+        let nodes = nodes.flat_map(|(written, list)| list.items().iter().map(move |node| (written, node)));
         let mut declared = Map::default();
-        for node in nodes.filter_map(|node| self.document.follow(node)) {
+        for (written, node) in nodes.take_while(|_| self.document.budget().spend(1)) {
+            let Some(node) = self.document.follow(node) else { continue };
             let place = node.text("in").unwrap_or_default().to_ascii_lowercase();
             match node.text("name").or((place == "body").then_some("body")) {
                 Some(name) => {
                     let key = if place == "header" { name.to_ascii_lowercase() } else { name.to_owned() };
-                    declared.insert((place.clone(), key), Declared { name, place, node });
+                    declared.insert(
+                        (place.clone(), key),
+                        Declared { name, place, node, description: written.text("description") },
+                    );
                 }
                 None => self.document.warn(node, "this parameter is ignored: it has no `name`"),
             }
@@ -74,9 +82,9 @@ impl<'a> Compiler<'a> {
         });
         let variables: Set<_> = variables.collect();
 
-        for &Declared { name, ref place, node } in declared {
+        for &Declared { name, ref place, node, description } in declared {
             let ignore = |cause: &str| self.document.warn(node, format!("the parameter `{name}` is ignored: {cause}"));
-            let query_key = template.query_variables.iter().find(|(_, variable)| variable == name);
+            let query_key = template.query_keys.get(name);
             let slot = match place.as_str() {
                 "body" | "formdata" => continue,
                 "querystring" => Some(Slot::Query),
@@ -91,7 +99,8 @@ impl<'a> Compiler<'a> {
                 Some(Slot::Header) if DESCRIBED_ELSEWHERE.iter().any(|other| other.eq_ignore_ascii_case(name)) => {}
                 Some(slot) => {
                     let mut input = self.parameter(name, slot, node);
-                    if let Some((key, _)) = query_key.filter(|_| slot == Slot::Query) {
+                    input.schema.description = description.or(input.schema.description);
+                    if let Some(key) = query_key.filter(|_| slot == Slot::Query) {
                         input.wire_name = key.clone().into();
                     }
                     if place == "querystring" {
@@ -115,6 +124,27 @@ impl<'a> Compiler<'a> {
             request.inputs.push(Input::new(name.to_owned(), Slot::Path, schema, true));
         }
         request.path = template.segments;
+    }
+
+    /// Each pair in the server's URL is sent with every call, unless the caller or a credential gives that parameter.
+    pub(super) fn add_server_query(&self, request: &mut Request<'a>, pairs: &[(String, String)]) {
+        let declared = request.inputs.iter().enumerate().filter(|(_, input)| input.slot == Slot::Query);
+        let declared: Map<_, _> = declared.map(|(position, input)| (input.wire_name.clone(), position)).collect();
+        for (name, value) in pairs {
+            if let Some(&position) = declared.get(name.as_str()) {
+                let input = &mut request.inputs[position];
+                input.default = fit(&value.as_str().into(), self.graph[input.schema.id].types).or(Some(quoted(value)));
+                continue;
+            }
+            let input = Input::new(name.clone(), Slot::Query, Use::default(), false);
+            if !self.credentials.iter().any(|credential| input.is_taken_by(credential)) {
+                request.inputs.push(Input {
+                    name: format!("?{name}"),
+                    fixed: Some(Source::Fixed(quoted(value))),
+                    ..input
+                });
+            }
+        }
     }
 
     pub(super) fn parameter(&mut self, name: &'a str, slot: Slot, node: &'a Node) -> Input<'a> {

@@ -2,6 +2,8 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
+use crate::document::Map;
+
 /// What cannot stand in a request target. A `%` can: documents give escapes ready made.
 const UNSAFE: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
@@ -15,8 +17,8 @@ pub enum Segment {
 
 pub struct Template {
     pub segments: Vec<Segment>,
-    /// The pairs such as `q={text}` in a query that was written into the path: the key and the variable.
-    pub query_variables: Vec<(String, String)>,
+    /// The pairs such as `q={text}` in a query that was written into the path: the key, by the variable.
+    pub query_keys: Map<String, String>,
 }
 
 impl Template {
@@ -38,17 +40,17 @@ impl Template {
             segments.extend([literal_segment(literal), Segment::Variable(variable_name(variable, &declared).into())]);
             rest = after;
         }
-        let (mut fixed_pairs, mut query_variables) = (Vec::new(), Vec::new());
+        let (mut fixed_pairs, mut query_keys) = (Vec::new(), Map::default());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once("={").and_then(|(key, variable)| Some((key, variable.strip_suffix('}')?))) {
-                Some((key, variable)) => query_variables.push((key.into(), variable.into())),
+                Some((key, variable)) => drop(query_keys.insert(variable.into(), key.into())),
                 None => fixed_pairs.push(pair),
             }
         }
         let mark = if fixed_pairs.is_empty() { "" } else { "?" };
         segments.push(literal_segment(&format!("{rest}{mark}{}", fixed_pairs.join("&"))));
         segments.retain(|segment| *segment != Segment::Literal(String::new()));
-        Self { segments, query_variables }
+        Self { segments, query_keys }
     }
 }
 

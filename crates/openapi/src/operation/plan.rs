@@ -1,8 +1,8 @@
 //! The plan that the filter runs for a call.
 
 use toolweir_catalogue::{
-    Argument, Body, Content, Encoding, Format, Member, Parameter, PathPiece, Place, Plan, ReplyPlan, Source, Style,
-    Types,
+    Argument, Body, Content, Credential, Encoding, Format, Member, Parameter, PathPiece, Place, Plan, ReplyPlan,
+    Source, Style, Types,
 };
 use toolweir_json::quoted;
 
@@ -11,7 +11,7 @@ use super::path::Segment;
 use super::shaping::Combined;
 use super::template::{self, Positions};
 use super::{Compiler, Operation, select};
-use crate::document::Map;
+use crate::document::{Flaw, Map, Set};
 use crate::schema::{Graph, Use};
 
 impl<'a> Compiler<'a> {
@@ -20,10 +20,11 @@ impl<'a> Compiler<'a> {
         operation: &Operation<'a>,
         request: &Request<'a>,
         output: Option<Use<'a>>,
+        credentials: &[Credential],
         shaping: &Combined<'a>,
-    ) -> Result<Plan, String> {
+    ) -> Result<Plan, Flaw> {
         let positions: Positions = request.arguments().map(|input| input.name.as_str()).zip(0..).collect();
-        let parameters = |slot| parameters(&self.graph, request, slot, &positions);
+        let parameters = |slot| parameters(&self.graph, request, slot, &positions, shaping);
 
         let mut headers = parameters(Slot::Header)?;
         headers.iter_mut().for_each(|header| header.name.make_ascii_lowercase());
@@ -38,7 +39,7 @@ impl<'a> Compiler<'a> {
             Segment::Variable(name) => PathPiece::Parameter(variables[name].clone()),
         });
         let select = shaping.last(|layer| layer.select.clone());
-        select.as_deref().map(select::check).transpose()?;
+        select.as_deref().map(select::check).transpose().map_err(|cause| shaping.flaw(&["select"], cause))?;
         let arguments = request.arguments().map(|input| Argument {
             name: input.name.clone(),
             check: self.checks.compile(&self.graph, &input.schema),
@@ -46,7 +47,7 @@ impl<'a> Compiler<'a> {
             place: if is_copied(input) { Place::Member } else { Place::Referenced },
             default: input.default.clone(),
         });
-        Ok(Plan {
+        let mut plan = Plan {
             method: operation.method.clone(),
             arguments: arguments.collect(),
             undeclared: request.undeclared().map(|others| self.checks.compile(&self.graph, &others)),
@@ -54,15 +55,22 @@ impl<'a> Compiler<'a> {
             query,
             headers,
             cookies,
-            body: self.body_plan(request, &positions)?,
-            credentials: self.credentials.clone(),
+            body: self.body_plan(request, &positions).map_err(|cause| shaping.flaw(&["request", "body"], cause))?,
+            credentials: Vec::new(),
             reply: ReplyPlan {
                 select,
                 output: output.map(|output| self.checks.compile(&self.graph, &output)),
                 prepend: shaping.last(|layer| layer.prepend.clone()).unwrap_or_default(),
                 append: shaping.last(|layer| layer.append.clone()).unwrap_or_default(),
+                secrets: Vec::new(),
             },
-        })
+        };
+        let (basic, others): (Vec<_>, _) =
+            credentials.iter().cloned().partition(|one| matches!(one, Credential::Basic { .. }));
+        plan.credentials = others;
+        plan.reply.secrets = plan.secrets().collect::<Set<_>>().into_iter().map(Into::into).collect();
+        plan.credentials.extend(basic);
+        Ok(plan)
     }
 
     fn body_plan(&mut self, request: &Request<'a>, positions: &Positions<'_>) -> Result<Option<Body>, String> {
@@ -95,7 +103,8 @@ fn parameters(
     request: &Request<'_>,
     slot: Slot,
     positions: &Positions<'_>,
-) -> Result<Vec<Parameter>, String> {
+    shaping: &Combined<'_>,
+) -> Result<Vec<Parameter>, Flaw> {
     // In a path, only a config can let a value span segments. A document's `allowReserved` cannot.
     let encoding = |encoding: Encoding, slashes| match slot {
         Slot::Path => Encoding { allow_reserved: slashes, ..encoding },
@@ -106,7 +115,8 @@ fn parameters(
         Ok(Parameter { name, source, encoding: encoding(input.encoding, input.slashes) })
     });
     let templated = request.templates.iter().filter(|(place, ..)| *place == slot).map(|&(_, name, text)| {
-        let source = template::text(text, positions)?;
+        let source = template::text(text, positions)
+            .map_err(|cause| shaping.flaw(&["request", slot.key_in_config(), name], cause))?;
         let used: Vec<_> =
             request.arguments().filter(|input| template::arguments(text).any(|name| name == input.name)).collect();
         let is_structured = |input: &&Input| graph[input.schema.id].is(Types::ARRAY | Types::OBJECT);

@@ -13,6 +13,7 @@ impl<'a> Compiler<'a> {
         let described = self.successes(operation).into_iter().flatten().flat_map(|one| one.entries("content"));
         let offered =
             described.map(|(media_type, _)| media_type).chain(operation.media_types(self.document, "produces"));
+        let offered = offered.take_while(|_| self.document.budget().spend(1));
         let offered: Set<_> = offered.filter(|media_type| is_concrete(media_type)).collect();
         match offered.iter().min_by_key(|media_type| Media::of(media_type))? {
             json if Media::of(json).is_json() => Some((*json).into()),

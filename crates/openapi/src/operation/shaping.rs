@@ -1,5 +1,6 @@
 //! Applying a config's changes to an operation's inputs.
 
+use serde_json::json;
 use toolweir_catalogue::Source;
 use toolweir_mcp::mirror::is_token;
 
@@ -7,7 +8,7 @@ use super::Compiler;
 use super::input::{Input, Request, Slot};
 use super::parameters::is_proxy_header;
 use super::template;
-use crate::document::{Map, Set, parse};
+use crate::document::{Flaw, Map, Set, parse};
 use crate::names::is_glob;
 use crate::schema::{Schema, fit};
 use crate::{ArgumentShaping, Shaping};
@@ -30,29 +31,45 @@ impl<'a> Combined<'a> {
     pub fn last<T>(&self, setting: impl FnMut(&'a Shaping) -> Option<T>) -> Option<T> {
         self.layers().rev().find_map(setting)
     }
+
+    /// A fault in the setting under `keys`, of the strongest entry that has it.
+    pub fn flaw(&self, keys: &[&str], cause: impl Into<String>) -> Flaw {
+        let has_it = |shaping| keys.iter().try_fold(&json!(shaping), |setting, key| setting.get(key)).is_some();
+        let entry = self.entries.iter().rfind(|(_, shaping)| has_it(shaping)).or(self.entries.last());
+        Flaw::in_setting(&[&["tools", entry.map_or("", |(key, _)| key)], keys].concat(), cause)
+    }
 }
 
 impl<'a> Compiler<'a> {
-    pub(super) fn shape(&mut self, request: &mut Request<'a>, shaping: &Combined<'a>) -> Result<(), String> {
+    pub(super) fn shape(&mut self, request: &mut Request<'a>, shaping: &Combined<'a>) -> Result<(), Flaw> {
         if shaping.entries.is_empty() {
             return Ok(());
         }
-        let positions: Map<_, _> = request.inputs.iter().map(|input| input.name.clone()).zip(0..).collect();
+        let names: Vec<_> = request.inputs.iter().map(|input| input.name.clone()).collect();
         for (key, layer) in &shaping.entries {
             for (name, change) in &layer.arguments {
-                if let Some(&position) = positions.get(name) {
-                    self.shaped_arguments.insert((key, name));
-                    let input = &mut request.inputs[position];
-                    self.change(input, change).map_err(|cause| format!("the argument `{name}` {cause}"))?;
-                } else if !is_glob(key) {
-                    let known: Vec<_> = positions.keys().map(String::as_str).collect();
-                    return Err(format!("it has no argument `{name}`; its arguments are [{}]", known.join(", ")));
+                let wrong = |cause| Flaw::in_setting(&["tools", key, "arguments", name], cause);
+                // What a glob fixes must hold wherever the service reads that name, even where a clash has renamed it.
+                let covers_namesakes = is_glob(key) && (change.value.is_some() || change.claim.is_some());
+                for (input, own) in request.inputs.iter_mut().zip(&names) {
+                    if own == name
+                        || covers_namesakes && input.is_at(input.slot, name) && !layer.arguments.contains_key(own)
+                    {
+                        self.shaped_arguments.insert((key, name));
+                        self.change(input, change).map_err(|cause| wrong(format!("the argument `{name}` {cause}")))?;
+                    }
+                }
+                if !is_glob(key) && !names.contains(name) {
+                    return Err(wrong(format!(
+                        "it has no argument `{name}`; its arguments are [{}]",
+                        names.join(", ")
+                    )));
                 }
             }
         }
-        let mut names = Set::default();
-        if let Some(input) = request.arguments().find(|input| !names.insert(&input.name)) {
-            return Err(format!("two arguments would be named `{}`", input.name));
+        let mut taken = Set::default();
+        if let Some(input) = request.arguments().find(|input| !taken.insert(&input.name)) {
+            return Err(shaping.flaw(&["arguments"], format!("two arguments would be named `{}`", input.name)));
         }
         add_templates(request, shaping)
     }
@@ -94,7 +111,7 @@ fn checked(value: &serde_json::Value, schema: &Schema<'_>) -> Result<String, Str
 }
 
 /// An input that a template replaces stays an argument only if some template uses it.
-fn add_templates<'a>(request: &mut Request<'a>, shaping: &Combined<'a>) -> Result<(), String> {
+fn add_templates<'a>(request: &mut Request<'a>, shaping: &Combined<'a>) -> Result<(), Flaw> {
     let mut templates = Map::default();
     for own in shaping.layers().map(|layer| &layer.request) {
         for (slot, named) in Slot::PARAMETERS.into_iter().zip([&own.path, &own.query, &own.headers, &own.cookies]) {
@@ -115,7 +132,8 @@ fn add_templates<'a>(request: &mut Request<'a>, shaping: &Combined<'a>) -> Resul
             _ => true,
         };
         if !is_allowed {
-            return Err(format!("`request` cannot set `{name}` in the {}", slot.name()));
+            let cause = format!("`request` cannot set `{name}` in the {}", slot.name());
+            return Err(shaping.flaw(&["request", slot.key_in_config(), name], cause));
         }
     }
     let texts = request.templates.iter().map(|(.., template)| *template).chain(request.body_template);
@@ -128,5 +146,12 @@ fn add_templates<'a>(request: &mut Request<'a>, shaping: &Combined<'a>) -> Resul
         input.template_only |= replaced;
         stays
     });
+    // A caller's own `Cookie` header would come first, and so count.
+    let is_fixed_cookie = |input: &Input| input.slot == Slot::Cookie && input.fixed.is_some();
+    if request.inputs.iter().any(is_fixed_cookie) || request.templates.iter().any(|one| one.0 == Slot::Cookie) {
+        request
+            .inputs
+            .retain(|input| !input.is_at(Slot::Header, "cookie") || input.fixed.is_some() || input.template_only);
+    }
     Ok(())
 }

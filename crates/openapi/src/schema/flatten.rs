@@ -40,7 +40,7 @@ impl<'a> Graph<'a> {
             return id;
         }
         *budget = budget.saturating_sub(1);
-        let mut schema = self[id].clone();
+        let Some(mut schema) = self.copy(id) else { return id };
         if let Some(flat) = self.flatten(id) {
             let others = flat.others.or(Some(SchemaId::NOTHING.into()));
             let (properties, required) = (flat.properties, flat.required);
@@ -58,7 +58,7 @@ impl<'a> Graph<'a> {
     /// `nested` is set below a schema that is known to be about objects.
     fn flatten_branch(&mut self, id: SchemaId, nested: bool, budget: &mut usize) -> Option<Flattened<'a>> {
         *budget = budget.checked_sub(1)?;
-        let schema = self[id].clone();
+        let schema = self.copy(id)?;
         let untyped = schema.types == Types::ALL;
         let has_members = schema.declares_properties || schema.others.is_some() || !schema.required.is_empty();
         let is_object = schema.is(Types::OBJECT) || untyped && (nested || has_members);

@@ -6,9 +6,6 @@ use super::keywords::is_null_schema;
 use super::{Schema, SchemaId, Use};
 use crate::document::{Document, MAX_HOPS, Map, Node, Set, Value};
 
-/// Merging can in theory give a schema for each subset of a document's. Past this many, only the first part counts.
-const MAX_MERGED_SCHEMAS: usize = 100_000;
-
 /// Which way a value travels, which decides whether `readOnly` or `writeOnly` properties are left out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -21,7 +18,6 @@ pub struct Graph<'a> {
     pub(super) schemas: Vec<Schema<'a>>,
     /// The schema for each list of nodes that a value must match together.
     ids: Map<(Direction, Vec<usize>), SchemaId>,
-    merged: usize,
     unread: Vec<(SchemaId, Direction, Vec<&'a Node>)>,
     pub(super) portable_patterns: Map<&'a str, bool>,
     /// By a node's identity, the named schemas whose `allOf` refers to it. Made when it is first needed.
@@ -42,7 +38,6 @@ impl<'a> Graph<'a> {
             document,
             schemas: vec![Schema::of(Types::ALL), Schema::of(Types::NONE)],
             ids: Map::default(),
-            merged: 0,
             unread: Vec::new(),
             portable_patterns: Map::default(),
             heirs: None,
@@ -54,13 +49,19 @@ impl<'a> Graph<'a> {
         SchemaId(self.schemas.len() - 1).into()
     }
 
+    /// None once the budget is spent.
+    pub(super) fn copy(&self, id: SchemaId) -> Option<Schema<'a>> {
+        self.document.budget().spend(self[id].size()).then(|| self[id].clone())
+    }
+
     /// Reads the schema at `node` and all that it leads to.
     pub fn read(&mut self, node: &'a Node, name: &'a str, direction: Direction) -> Use<'a> {
         let first_new = self.schemas.len();
         let schema = self.refer(&[node], name, direction);
-        while let Some((id, direction, nodes)) = self.unread.pop() {
+        while let Some((id, direction, nodes)) = self.unread.pop().filter(|_| !self.document.budget().is_spent()) {
             let name = self[id].name;
             self.schemas[id.0] = self.merge(&nodes, name, direction);
+            self.document.budget().spend(self[id].size());
         }
         self.cut_circular_choices(first_new);
         self.excuse_left_out(first_new);
@@ -80,8 +81,6 @@ impl<'a> Graph<'a> {
         if cores.len() > 1 {
             let mut seen = Set::default();
             cores.retain(|core| seen.insert(core.identity()));
-            self.merged += 1;
-            cores.truncate(if self.merged > MAX_MERGED_SCHEMAS { 1 } else { usize::MAX });
         }
         if !cores.is_empty() {
             let key = (direction, cores.iter().map(|core| core.identity()).collect());
@@ -98,6 +97,7 @@ impl<'a> Graph<'a> {
     /// Goes through the nodes that only annotate another schema or let it be null, and notes what they say in `place`.
     pub(super) fn peel(&self, mut node: &'a Node, place: &mut Use<'a>, name: &mut &'a str) -> Option<&'a Node> {
         for _ in 0..MAX_HOPS {
+            self.document.budget().spend(node.members().count() / 8).then_some(())?;
             place.header = place.header.or(node.get("x-mcp-header"));
             place.deprecated |= node.flag("deprecated");
             let mut constraints = node.members().filter(|(key, _)| !is_annotation(key));

@@ -8,15 +8,18 @@ use super::keywords::{self, is_null_schema};
 use super::{Direction, Graph, Pattern, Schema, SchemaId, Use};
 use crate::document::{Map, Node, Value};
 
-/// How many nodes may be merged into one schema.
-const MAX_PARTS: usize = 512;
-
 /// Nodes by their identity.
 type Parts<'a> = Map<usize, &'a Node>;
 
 impl<'a> Graph<'a> {
     pub(super) fn merge(&mut self, nodes: &[&'a Node], name: &'a str, direction: Direction) -> Schema<'a> {
         let parts = self.parts(nodes);
+        // What the parts list is all read, however little of it stays.
+        let listed =
+            |(_, value): (_, &Node)| if value.is_array() { value.items().len() } else { value.members().count() };
+        if !self.document.budget().spend(parts.values().flat_map(|part| part.members()).map(listed).sum()) {
+            return Schema::of(Types::ALL);
+        }
         let mut schema = keywords::read(self.document, parts.values().copied());
         schema.name = name;
         schema.pattern = parts.values().find_map(|part| part.get("pattern")?.as_text()).map(|text| {
@@ -38,17 +41,17 @@ impl<'a> Graph<'a> {
     fn parts(&self, nodes: &[&'a Node]) -> Parts<'a> {
         let mut parts = Parts::default();
         let mut stack: Vec<_> = nodes.iter().rev().copied().collect();
-        while let Some(node) = stack.pop() {
-            if parts.len() == MAX_PARTS {
-                self.document.warn(nodes[0], format!("only the first {MAX_PARTS} parts of this schema are used"));
-                break;
-            }
+        while let Some(node) = stack.pop().filter(|node| self.affords(node)) {
             if parts.insert(node.identity(), node).is_none() {
                 stack.extend(node.list("allOf").iter().rev());
                 stack.extend(node.get("$ref").and_then(|reference| self.document.target(reference)));
             }
         }
         parts
+    }
+
+    fn affords(&self, part: &Node) -> bool {
+        self.document.budget().spend(1 + part.members().count() / 8)
     }
 
     fn merge_items(&mut self, parts: &Parts<'a>, schema: &mut Schema<'a>, direction: Direction) {
@@ -162,7 +165,7 @@ impl<'a> Graph<'a> {
         };
         let mut found = Parts::default();
         let mut queue: VecDeque<_> = parts.values().copied().flat_map(outcomes).collect();
-        while let Some(node) = queue.pop_front().filter(|_| found.len() < MAX_PARTS) {
+        while let Some(node) = queue.pop_front().filter(|node| self.affords(node)) {
             if found.insert(node.identity(), node).is_none() {
                 queue.extend(["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| node.list(key)));
                 queue.extend(node.get("$ref").and_then(|reference| self.document.target(reference)));

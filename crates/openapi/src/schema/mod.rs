@@ -22,7 +22,7 @@ pub use keywords::fit;
 use toolweir_catalogue::Types;
 pub use write::Root;
 
-use crate::document::{Map, Node, Set};
+use crate::document::{BYTES_PER_STEP, Map, Node, Set};
 
 /// A position in a [`Graph`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -132,6 +132,13 @@ impl<'a> Schema<'a> {
     /// Whether every value but null has one of `types`.
     pub fn is(&self, types: Types) -> bool {
         (types | Types::NULL).contains(self.types) && !Types::NULL.contains(self.types)
+    }
+
+    /// In steps of the budget.
+    fn size(&self) -> usize {
+        let values = self.values.iter().flatten().map(|value| 1 + value.len() / BYTES_PER_STEP).sum::<usize>();
+        let pattern = self.pattern.map_or(0, |pattern| pattern.text.len() / BYTES_PER_STEP);
+        4 + self.children().count() + self.required.len() + self.left_out.len() + values + pattern
     }
 
     fn children(&self) -> impl Iterator<Item = &Use<'a>> {

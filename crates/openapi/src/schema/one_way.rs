@@ -35,7 +35,7 @@ impl<'a> Graph<'a> {
             return id;
         }
         *budget -= 1;
-        let mut schema = self[id].clone();
+        let Some(mut schema) = self.copy(id) else { return id };
         schema.required.retain(|name| !names.contains(name));
         for branch in schema.choices.iter_mut().flatten() {
             let excused = self.excusing(branch.id, names, budget);

@@ -7,7 +7,8 @@ impl<'a> Graph<'a> {
     /// Those that its `mapping` names, and the named schemas that include it through `allOf`, at any remove.
     pub(super) fn subtypes(&mut self, parent: &'a Node) -> Vec<&'a Node> {
         let Some(discriminator) = parent.get("discriminator") else { return Vec::new() };
-        let mapped = discriminator.entries("mapping").filter_map(|(_, name)| {
+        let names = discriminator.entries("mapping").map(|(_, name)| name).chain(discriminator.get("defaultMapping"));
+        let mapped = names.filter_map(|name| {
             self.named_schemas().and_then(|schemas| schemas.get(name.as_text()?)).or_else(|| self.document.target(name))
         });
         let mut family: Map<_, _> = [parent].into_iter().chain(mapped).map(|node| (node.identity(), node)).collect();
@@ -18,6 +19,7 @@ impl<'a> Graph<'a> {
             next += 1;
         }
         self.heirs = Some(heirs);
+        self.document.budget().spend(family.len());
         // One that adds nothing is the parent again.
         let differs = |node: &&'a Node| {
             self.peel(node, &mut Use::default(), &mut "").is_some_and(|core| core.identity() != parent.identity())

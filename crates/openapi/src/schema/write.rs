@@ -33,6 +33,8 @@ struct Writer<'w, 'a> {
     /// The way from the arguments to what is being written, while it leads through `properties` alone.
     path: Option<Vec<&'w str>>,
     mirrored: Vec<Mirrored>,
+    /// How much of the text the budget has been charged for.
+    paid: usize,
 }
 
 impl<'a> Graph<'a> {
@@ -41,7 +43,7 @@ impl<'a> Graph<'a> {
             Root::Arguments { properties, others, .. } => self.layout(properties.iter().map(|p| &p.1).chain(others)),
             Root::Value(place) => self.layout([place].into_iter()),
         };
-        let mut writer = Writer { graph: self, treatments: &treatments, path: None, mirrored: Vec::new() };
+        let mut writer = Writer { graph: self, treatments: &treatments, path: None, mirrored: Vec::new(), paid: 0 };
         let mut json = String::new();
         Object::write(&mut json, |out| {
             match root {
@@ -57,6 +59,7 @@ impl<'a> Graph<'a> {
             }
             writer.definitions(out);
         });
+        self.document.budget().spend_on_text(json.len() - writer.paid);
         Written { json, mirrored: writer.mirrored }
     }
 }
@@ -77,7 +80,9 @@ impl<'w, 'a> Writer<'w, 'a> {
     }
 
     fn schema(&mut self, out: &mut String, place: &Use<'a>) {
-        if place.id == SchemaId::NOTHING && !place.nullable {
+        let budget = self.graph.document.budget();
+        let written = std::mem::replace(&mut self.paid, out.len());
+        if !budget.spend_on_text(out.len() - written) || place.id == SchemaId::NOTHING && !place.nullable {
             out.push_str("false");
         } else {
             Object::write(out, |out| self.keywords(out, place));

@@ -186,3 +186,25 @@ fn an_object_in_a_form_keeps_its_name_unless_it_has_a_style() {
         "a=1&a=2"
     );
 }
+
+#[test]
+fn json_lines_follow_their_item_schema() {
+    let body = "{ content: { application/jsonl: { itemSchema: { type: integer } } } }";
+    let api = Api::of(&document(&format!("/a: {{ post: {{ requestBody: {body} }} }}"), ""));
+    assert_eq!(api.body(r#"{"body":[1,2]}"#), "2");
+    assert!(api.call(r#"{"body":["a"]}"#).is_err());
+}
+
+#[test]
+fn an_object_in_a_multipart_body_follows_its_style() {
+    let media =
+        "{ schema: { properties: { a: {}, b: {} } }, encoding: { a: { style: deepObject }, b: { explode: false } } }";
+    let api = Api::of(&document(
+        &format!("/a: {{ post: {{ requestBody: {{ content: {{ multipart/form-data: {media} }} }} }} }}"),
+        "",
+    ));
+    let request = api.call(r#"{"a":{"x":"1 & 2","y":[true]},"b":{"k":1}}"#).unwrap();
+    for (name, text) in [("a[x]", "1 & 2"), ("a[y][0]", "true"), ("b", "k,1")] {
+        assert!(request.contains(&format!("name=\"{name}\"\r\n\r\n{text}\r\n")), "{request}");
+    }
+}

@@ -1,11 +1,11 @@
-//! Files, versions, references, overlays, servers and names.
+//! Files, versions, references and names.
 
 use std::io;
 
 use serde_json::json;
 use toolweir_openapi::{Location, Options, Sources, compile, is_document};
 
-use crate::{Api, assert_has, document, posting, service};
+use crate::{Api, assert_has, document, posting};
 
 const PETS: &str = "\
 openapi: 3.0.4
@@ -161,97 +161,61 @@ fn names_fit_are_unique_and_stay_when_operations_are_added() {
 }
 
 #[test]
-fn the_nearest_server_counts_and_the_config_overrides_it() {
-    let text = "openapi: 3.1.0
-servers: [ { url: 'https://{region}.api.test/{version}/', variables: { region: { default: eu }, version: { default: 1 } } } ]
-paths:
-  /a: { get: {} }
-  /b: { servers: [ { url: 'http://files.test:81/f' } ], get: {}, put: { servers: [ { url: /up } ] } }";
-    let targets = |options: Options| {
-        let api = Api::with(&[("api.yaml", text)], &options);
-        let target = |tool: usize| {
-            format!("{} {}", api.origins[tool].as_deref().unwrap_or("?"), api.call_tool(tool, "{}").unwrap())
-        };
-        [0, 1, 2].map(target)
-    };
-    let at = |url: &str| Options { url: Some(url.into()), ..Options::default() };
-    let with = |name: &str| Options { server_variables: [(name.into(), "us".into())].into(), ..Options::default() };
-
-    assert_eq!(
-        targets(Options::default()),
-        ["https://eu.api.test GET /1/a", "http://files.test:81 GET /f/b", "https://eu.api.test PUT /up/b"]
-    );
-    assert_eq!(targets(with("region"))[0], "https://us.api.test GET /1/a");
-    assert_eq!(targets(at("http://mock/")), ["http://mock GET /1/a", "http://mock GET /f/b", "http://mock PUT /up/b"]);
-    assert_eq!(targets(at("http://mock/v9"))[0], "http://mock GET /v9/a");
-    assert_has(&service(&[("api.yaml", text)], &with("regoin")).unwrap_err(), "`regoin`");
-    assert_has(&service(&[("api.yaml", text)], &at("mock:80")).unwrap_err(), "`url` must look like");
-}
-
-fn overlaid(actions: &str) -> Result<Api, String> {
-    let main = document(
-        "/a: { get: { operationId: a, parameters: [ { name: p, in: query }, { name: q, in: query }, { name: r, in: query } ] } },
-         /b: { get: { operationId: b, x-internal: true } }",
-        "Count: { type: integer }",
-    );
-    let overlay = format!("overlay: 1.1.0\nactions:\n{actions}");
-    let files = [("api.yaml", main.as_str()), ("edits/overlay.yaml", overlay.as_str())];
-    let options = Options { overlays: vec![Location::File("edits/overlay.yaml".into())], ..Options::default() };
-    service(&files, &options).map(|_| Api::with(&files, &options))
-}
-
-#[test]
-fn an_overlay_updates_appends_copies_and_removes() {
-    let api = overlaid(
-        r##"
-- { target: "$.paths['/a'].get", update: { summary: Better } }
-- { target: "$.paths.*.get.parameters[?@.name != 'q']", remove: true }
-- { target: "$.paths['/a'].get.parameters", update: { name: n, in: query, schema: { $ref: '#/components/schemas/Count' } } }
-- { target: "$.paths['/a'].get.parameters[0]", copy: "$.components.schemas.Count" }
-- { target: "$.paths.*[?@['x-internal'] == true]", remove: true }
-- { target: $.missing, remove: true }"##,
-    )
-    .unwrap();
-    assert_eq!(api.names(), ["a"]);
-    assert_eq!(api.tools[0]["description"], "Better");
-    assert_eq!(api.input()["properties"], json!({ "q": { "type": "integer" }, "n": { "type": "integer" } }));
-    assert_eq!(api.warnings, ["edits/overlay.yaml:9:13: this target matches nothing in the document"]);
-}
-
-#[test]
-fn a_bad_overlay_is_an_error_in_its_own_file() {
-    assert_has(
-        &overlaid("- { target: 'paths[', remove: true }").err().unwrap(),
-        "edits/overlay.yaml:3:13: `paths[` is not",
-    );
-    assert_has(&overlaid("- { target: $.paths }").err().unwrap(), "no `update`, `copy` or `remove`");
-    let doubling =
-        "- { target: \"$.paths['/a'].get.parameters\", copy: \"$.paths['/a'].get.parameters\" }\n".repeat(60);
-    assert_has(&overlaid(&doubling).err().unwrap(), "adds more than the limit");
-}
-
-#[test]
-fn an_unusable_server_costs_only_its_own_tools() {
-    for url in ["ws://a.test", "http://a.test:99999", "http://a.test:0", "http://a!b", "https://{x}.test"] {
-        let api = Api::of(&format!(
-            "openapi: 3.1.0\nservers: [ {{ url: 'http://[::1]' }} ]\npaths:\n  /a: {{ get: {{}} }}\n  /b: {{ get: {{ servers: [ {{ url: '{url}' }} ] }} }}"
-        ));
-        assert_eq!(api.names(), ["get_a"], "{url}");
-        assert_has(&api.warnings[0], "api.yaml:5:27: `get_b` is left out");
-    }
-}
-
-#[test]
-fn a_query_in_a_servers_url_is_warned_of() {
-    let api = Api::of(&(document("/a: { get: {} }", "") + "servers: [ { url: 'http://a.test/v1?k=1' } ]"));
-    assert_has(&api.warnings[0], "api.yaml:4:12: the query of this server's URL is not sent");
-}
-
-#[test]
 fn c1_controls_in_yaml_are_kept() {
     let text = "a\u{80}\u{9f}\u{7e0}b";
     for written in [text.to_owned(), format!("'{text}'"), format!("\"{text}\"")] {
         let api = Api::of(&document(&format!("/a: {{ get: {{ description: {written} }} }}"), ""));
         assert_eq!(api.tools[0]["description"], text);
     }
+}
+
+#[test]
+fn a_key_that_is_lost_is_warned_of() {
+    let api = Api::of("openapi: 3.1.0\nx: 1\nx: 1\npaths:\n  /a: { get: {} }\n  /a: { put: { summary: {{name}} } }");
+    assert_eq!(api.names(), ["put_a"]);
+    assert_eq!(api.warnings.len(), 2);
+    assert_has(&api.warnings[0], "api.yaml:6:3: the key `/a` is repeated");
+    assert_has(&api.warnings[1], "a key that is not text");
+    assert_has(
+        &Api::of(r#"{"openapi": "3.1.0", "paths": {"/a": {"get": {}}, "/a": {}}}"#).warnings[0],
+        "1:51: the key",
+    );
+}
+
+#[test]
+fn a_path_items_reference_and_its_own_fields_both_apply() {
+    let api = Api::of(
+        "openapi: 3.1.0
+paths:
+  /a/{id}:
+    $ref: '#/components/pathItems/A'
+    servers: [ { url: 'http://a.test/v2' } ]
+    parameters: [ { $ref: '#/components/parameters/Id', description: Which one. } ]
+    put: {}
+components:
+  parameters: { Id: { name: id, in: path, description: An id., schema: { type: integer } } }
+  pathItems: { A: { parameters: [ { name: q, in: query } ], get: {} } }",
+    );
+    assert_eq!(
+        [0, 1].map(|tool| api.call_tool(tool, r#"{"id":1,"q":2}"#).unwrap()),
+        ["PUT /v2/a/1?q=2", "GET /v2/a/1?q=2"]
+    );
+    assert_eq!(api.input()["properties"]["id"], json!({ "type": "integer", "description": "Which one." }));
+}
+
+#[test]
+fn a_reference_is_relative_to_the_nearest_id() {
+    let references = ["#/$defs/n", "flag", "#/components/schemas/Text", "https://a.test/api#/components/schemas/Text"];
+    let properties = references.iter().zip('a'..).map(|(to, name)| format!("{name}: {{ $ref: '{to}' }},"));
+    let schemas = format!(
+        "Order: {{ $id: schemas/order, $defs: {{ n: {{ type: integer }} }}, properties: {{ {} }} }},
+         Flag: {{ $id: 'https://a.test/schemas/flag', type: boolean }}, Text: {{ type: string }}",
+        properties.collect::<String>()
+    );
+    let api = Api::of(&(posting("{ $ref: schemas/order }", &schemas) + "$self: https://a.test/api"));
+    assert_eq!(api.warnings, [""; 0]);
+    assert_eq!(
+        ["a", "b", "c", "d"].map(|name| &api.input()["properties"][name]["type"]),
+        ["integer", "boolean", "string", "string"]
+    );
 }

@@ -77,3 +77,46 @@ fn thousands_of_operations_with_one_id_all_get_a_name() {
     let api = Api::of(&document(&paths, ""));
     assert_eq!(api.names().into_iter().collect::<std::collections::BTreeSet<_>>().len(), 2_000);
 }
+
+#[test]
+fn references_cannot_make_a_small_document_a_huge_job() {
+    let many = |line: &dyn Fn(usize) -> String| (0..2_000).map(line).collect::<String>();
+    let (text, refer) = ("x".repeat(100_000), |name: &str| format!("{{ $ref: '#/components/schemas/{name}' }}"));
+    let heirs = many(&|n| format!("p{n}: {{ type: object, allOf: [ {} ] }},\n ", refer("S")));
+    let uses = many(&|n| format!("p{n}: {},\n ", refer("S")));
+    let documents = [
+        posting(
+            &format!("{{ properties: {{ {heirs} }} }}"),
+            &format!("S: {{ properties: {{ {} }} }}", many(&|n| format!("q{n}: true,\n "))),
+        ),
+        posting(&format!("{{ properties: {{ {uses} }} }}"), &format!("S: {{ default: {text} }}")),
+        document(
+            &many(&|n| format!("/p{n}: {},\n ", refer("S"))),
+            &format!("S: {{ additionalOperations: {{ {} }} }}", many(&|n| format!("M{n}: {{}},\n "))),
+        ),
+    ];
+    for text in documents {
+        assert_has(&load(&text).unwrap_err(), "more than the limit of 2000000 steps");
+    }
+}
+
+#[test]
+fn text_is_not_expanded_twice() {
+    let variables: String = (0..60).map(|n| format!("v{n}: {{ default: '{{v{0}}}{{v{0}}}' }},", n + 1)).collect();
+    let servers = format!("servers: [ {{ url: 'http://a.test/{{v0}}', variables: {{ {variables} }} }} ]");
+    assert_eq!(load(&(document("/a: { get: {} }", "") + &servers)), Ok(1));
+    // Written as JSON, each key inside a key would double the backslashes.
+    assert_eq!(load(&format!("openapi: 3.1.0\nx: {}a{}", "{? ".repeat(100), ": 1}".repeat(100))), Ok(0));
+}
+
+#[test]
+fn a_schema_of_very_many_parts_keeps_them_all() {
+    let parts: String = (0..600).map(|n| format!("{{ properties: {{ p{n}: {{}} }} }},\n ")).collect();
+    assert_eq!(Api::of(&posting(&format!("{{ allOf: [ {parts} ] }}"), "")).arguments().len(), 600);
+}
+
+#[test]
+fn a_long_chain_of_choices_does_not_exhaust_the_stack() {
+    let api = chain(20_000, |next| format!("{{ anyOf: [ {{ type: integer }}, {next} ] }}"));
+    assert!(api.call(r#"{"body":{}}"#).is_ok());
+}

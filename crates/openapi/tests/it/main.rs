@@ -5,8 +5,10 @@ mod diff;
 mod documents;
 mod limits;
 mod oracle;
+mod overlays;
 mod parameters;
 mod schemas;
+mod servers;
 mod shaping;
 
 use std::collections::BTreeMap;

@@ -57,8 +57,9 @@ fn operations_are_picked_by_name_tag_or_method() {
         let api = shop(&Options { include, exclude, prefix: "s_".into(), ..Options::default() });
         assert_eq!((api.names().join(" ").as_str(), api.warnings.len()), (expected, 0));
     }
-    let misspelt = Options { exclude: from_value(json!({ "tags": ["Admin"] })).unwrap(), ..Options::default() };
-    assert_has(&shop(&misspelt).warnings[0], "`Admin` under `exclude` matches no operation");
+    let excluding = |what| compiled(&Options { exclude: from_value(what).unwrap(), ..Options::default() });
+    assert_has(&excluding(json!({ "tags": ["Admin"] })).unwrap_err(), "`Admin` under `exclude` matches no operation");
+    assert_has(&excluding(json!({ "methods": ["patch", "delte"] })).unwrap_err(), "`delte` under `exclude`");
 }
 
 #[test]
@@ -152,8 +153,20 @@ fn shaping_that_does_not_fit_is_an_error() {
     for (change, expected) in cases {
         assert_has(&compiled(&shaping(json!([["addOrder", change]]))).unwrap_err(), expected);
     }
-    let misspelt = shop(&shaping(json!([["*", { "arguments": { "tennant": { "value": "a" } } }]])));
-    assert_has(&misspelt.warnings[0], "no tool that `*` matches has the argument `tennant`");
+}
+
+#[test]
+fn what_a_glob_fixes_cannot_be_sent_under_another_name() {
+    let text = crate::document(
+        "/a: { get: { parameters: [ { name: org, in: query }, { name: org, in: cookie }, { name: ORG, in: header },
+           { name: Cookie, in: header }, { name: f, in: query, style: deepObject }, { name: 'f[org]', in: query } ] } }",
+        "",
+    );
+    let fixed = shaping(json!([["*", { "arguments": { "org": { "value": "a" }, "f[org]": { "value": "a" } } }]]));
+    let api = Api::with(&[("api.yaml", &text)], &fixed);
+    assert_eq!(api.arguments(), ["f"]);
+    assert_eq!(api.call("{}").unwrap(), "GET /a?org=a&f%5Borg%5D=a\norg: a\ncookie: org=a");
+    assert_has(&api.call(r#"{"f":{"org":"b"}}"#).unwrap_err(), "'f[org]' is the name of another parameter");
 }
 
 #[test]
