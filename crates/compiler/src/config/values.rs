@@ -117,8 +117,8 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // A module's memory ends at 1 GiB, and must hold a body several times over.
-        const MAX: u64 = 128 * MIB;
+        // A module must hold a body several times over, and Envoy drops a callout's reply that is larger.
+        const MAX: u64 = 32 * MIB;
         match text.parse() {
             Ok(ByteSize(bytes @ 1..=MAX)) => Ok(Self(bytes as usize)),
             Ok(_) => Err(format!("`{text}` is not between 1 byte and {}MiB", MAX / MIB)),

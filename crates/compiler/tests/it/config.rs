@@ -22,7 +22,7 @@ fn a_mistake_is_named_with_its_line() {
         ("origins: ['https://*.a.test']", "is not an origin"),
         ("origins: https://a.test", "4:10: expected a list"),
         ("limits: {request: 4 parsecs}", "4:19: `4 parsecs` is not a size"),
-        ("limits: {reply: 129MiB}", "is not between 1 byte and 128MiB"),
+        ("limits: {reply: 33MiB}", "is not between 1 byte and 32MiB"),
         ("page_size: 0", "4:1: expected a number above 0"),
         ("list_ttl: 30", "expected a duration such as 30s"),
         ("    timeout: 0s", "2:3: backend `notes`: a `timeout` of 0s is not between"),
