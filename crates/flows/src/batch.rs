@@ -1,15 +1,16 @@
 //! A 2025-03-26 batch, served as if each message had come alone.
 
+use toolweir_mcp::header::IDEMPOTENCY_KEY;
 use toolweir_mcp::{Refusal, method, rpc};
 
 use crate::answer::{Answer, Failure, Outcome};
 use crate::request::{Request, Visit};
-use crate::runtime::{KEY_HEADER, Response};
+use crate::runtime::Response;
 
 /// Runs the messages in order, so that a write is seen by the read after it.
 pub async fn one_by_one(requests: &[Request<'_>], serve: impl AsyncFn(&Request<'_>) -> Outcome) -> Outcome {
     let second_call = requests.iter().filter(|request| request.message.method == method::TOOLS_CALL).nth(1);
-    if second_call.is_some_and(|call| call.visit.headers().get(KEY_HEADER).is_some()) {
+    if second_call.is_some_and(|call| call.visit.headers().get(IDEMPOTENCY_KEY).is_some()) {
         // It would make the second call a repeat of the first.
         return Err(
             Refusal::Invalid("one Idempotency-Key cannot be for several calls; give each a key in _meta").into()

@@ -148,6 +148,7 @@ async fn post<S: Service>(service: &S, visit: Visit<'_>, body: &[u8]) -> Result<
     }
 }
 
+#[inline(always)]
 fn admit<'a>(visit: Visit<'a>, message: Message<'a>) -> Result<Request<'a>, Refusal> {
     let request = Request::admit(visit, message)?;
     let method = method::known(&request.message.method).unwrap_or("other");

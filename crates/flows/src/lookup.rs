@@ -1,6 +1,7 @@
 //! Finding one tool, prompt or resource in the list that its MCP server gives the caller.
 
 use toolweir_json::{Value, quoted, scan, scan_reply};
+use toolweir_mcp::header::IDEMPOTENCY_KEY;
 use toolweir_mcp::rpc::{self, code};
 use toolweir_mcp::translate::Error;
 use toolweir_mcp::{Era, Refusal, meta_key};
@@ -10,7 +11,6 @@ use crate::backends::Backends;
 use crate::federation::Kind;
 use crate::request::Request;
 use crate::router::Router;
-use crate::runtime::KEY_HEADER;
 use crate::service::Service;
 
 const MAX_PAGES: usize = 1000;
@@ -73,7 +73,7 @@ async fn page(
     let asking = request.derived(&document)?;
     asking.inspected.set(true);
     // The client's key is for its call alone.
-    let key = visit.headers().get(KEY_HEADER).map(|_| visit.worker.unique());
+    let key = visit.headers().get(IDEMPOTENCY_KEY).map(|_| visit.worker.unique());
     match visit.exchange.aside(visit.exchange.tracked(key, Box::pin(router.message(&asking)))).await.0 {
         Ok(Answer::Ready(page)) => Ok(Some(page.body)),
         Ok(Answer::Passed) => Ok(None),

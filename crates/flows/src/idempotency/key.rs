@@ -1,12 +1,12 @@
 //! The idempotency key of a call: as the client gave it, and scoped to its caller and tool.
 
 use toolweir_json::Value;
+use toolweir_mcp::header::IDEMPOTENCY_KEY;
 use toolweir_mcp::{Refusal, method};
 use toolweir_seal::Digest;
 
 use crate::endpoint::called_tool;
 use crate::request::Request;
-use crate::runtime::KEY_HEADER;
 
 pub const META_KEY: &str = "toolweir/idempotencyKey";
 const MAX_LENGTH: usize = 255;
@@ -20,7 +20,7 @@ impl Key {
     /// All that a call without a key pays.
     #[inline]
     pub fn is_on(request: &Request<'_>) -> bool {
-        (request.visit.headers().get(KEY_HEADER).is_some() || in_meta(request).is_some())
+        (request.visit.headers().get(IDEMPOTENCY_KEY).is_some() || in_meta(request).is_some())
             && request.message.method == method::TOOLS_CALL
             && request.message.is_request()
     }
@@ -28,7 +28,8 @@ impl Key {
     pub fn of(request: &Request<'_>) -> Result<Option<Self>, Refusal> {
         let invalid = |rule: &str| Refusal::InvalidParams(format!("an idempotency key must {rule}"));
         let meta = in_meta(request).map(|key| key.as_str().ok_or_else(|| invalid("be a string"))).transpose()?;
-        let mut given = request.visit.headers().all(KEY_HEADER).map(unquoted).chain(meta.as_deref().map(str::as_bytes));
+        let mut given =
+            request.visit.headers().all(IDEMPOTENCY_KEY).map(unquoted).chain(meta.as_deref().map(str::as_bytes));
         let Some(text) = given.next() else { return Ok(None) };
         if given.any(|other| other != text) {
             return Err(invalid("be the same wherever the request gives it"));
@@ -65,7 +66,7 @@ impl Scope {
 
 #[inline]
 fn in_meta<'a>(request: &Request<'a>) -> Option<Value<'a>> {
-    request.message.meta.object?.get(META_KEY).filter(|key| !key.is_null())
+    request.message.meta.other(META_KEY).filter(|key| !key.is_null())
 }
 
 /// The IETF's draft makes the header a quoted string, and most clients send it bare.

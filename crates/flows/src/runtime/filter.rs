@@ -31,6 +31,13 @@ struct Task {
     stream_ended: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Arrival {
+    Headers { ended: bool },
+    Body { buffered: usize, ended: bool },
+    Trailers,
+}
+
 impl<S: Service> Filter<S> {
     pub fn start(
         host: Box<dyn Host>,
@@ -52,44 +59,20 @@ impl<S: Service> Filter<S> {
         let (app, own) = (Rc::clone(&self.app), Rc::clone(&exchange));
         let flow = Box::pin(async move { crate::front::handle(&app.0, &app.1, &own).await });
         self.tasks.insert(id, Task { exchange, flow: Some(flow), stream_ended: false });
-        self.callback(id, Side::Request, |_, _| {}, |stream, _| stream.verdict(Side::Request))
+        self.callback(id, Side::Request, Arrival::Headers { ended })
     }
 
     pub fn on_response_headers(&mut self, id: StreamId, ended: bool) -> Verdict {
-        if let Some(task) = self.tasks.get(&id).filter(|task| task.exchange.stream.response_headers.get().is_some()) {
-            // A second response is a local reply that takes the place of the one we held.
-            task.exchange.stream.closed.set(true);
-            task.exchange.stream.response.state.set(State::Released);
-        }
-        let note = |stream: &Stream, host: &dyn Host| {
-            if stream.request.state.get() == State::Held {
-                // The request never left, so this is the proxy's own error.
-                stream.closed.set(true);
-                stream.response.state.set(State::Released);
-            }
-            stream.response_headers.get_or_init(|| host.headers(id, Side::Response));
-            stream.response.ended.set(ended);
-        };
-        self.callback(id, Side::Response, note, |stream, _| stream.verdict(Side::Response))
+        self.callback(id, Side::Response, Arrival::Headers { ended })
     }
 
     /// `buffered` is the length of all that the proxy holds of the body.
-    #[inline(never)]
     pub fn on_body(&mut self, id: StreamId, side: Side, buffered: usize, ended: bool) -> Verdict {
-        let note = |stream: &Stream, _: &dyn Host| {
-            stream.half(side).buffered.set(Some(buffered));
-            stream.half(side).ended.set(ended);
-        };
-        self.callback(id, side, note, |stream, host| after_chunk(stream, host, side))
+        self.callback(id, side, Arrival::Body { buffered, ended })
     }
 
-    /// Trailers end a body, and then no chunk says so. A request's are dropped: nothing checked them.
     pub fn on_trailers(&mut self, id: StreamId, side: Side) -> Verdict {
-        let note = |stream: &Stream, host: &dyn Host| {
-            host.clear_trailers(id, side);
-            stream.half(side).ended.set(true);
-        };
-        self.callback(id, side, note, |stream, host| after_chunk(stream, host, side))
+        self.callback(id, side, Arrival::Trailers)
     }
 
     pub fn on_stream_end(&mut self, id: StreamId) {
@@ -121,30 +104,49 @@ impl<S: Service> Filter<S> {
         self.io.tick_ms()
     }
 
-    #[inline(always)]
-    fn callback(
-        &mut self,
-        id: StreamId,
-        side: Side,
-        note: impl FnOnce(&Stream, &dyn Host),
-        verdict: impl FnOnce(&Stream, &dyn Host) -> Verdict,
-    ) -> Verdict {
+    // One copy serves every callback, so that it is fetched into the processor's cache only once.
+    #[inline(never)]
+    fn callback(&mut self, id: StreamId, side: Side, arrival: Arrival) -> Verdict {
         // With no task or a closed stream, a response can only be a local reply, ours or the proxy's.
         let unattended = if side == Side::Request { Verdict::Hold } else { Verdict::Continue };
         let Some(Task { exchange, flow, .. }) = self.tasks.get_mut(&id) else { return unattended };
-        let stream = &exchange.stream;
-        match stream.half(side).state.get() {
+        let (stream, half, host) = (&exchange.stream, exchange.stream.half(side), &*self.io.host);
+        if matches!(arrival, Arrival::Headers { .. }) && stream.response_headers.get().is_some() {
+            // A second response is a local reply that takes the place of the one we held.
+            stream.yield_to_proxy();
+        }
+        match half.state.get() {
             State::Released => return Verdict::Continue,
             State::Held if stream.closed.get() && stream.response_headers.get().is_none() => return unattended,
             State::Held | State::Rewritten => {}
         }
-        note(stream, &*self.io.host);
+        match arrival {
+            Arrival::Headers { .. } if side == Side::Request => {}
+            Arrival::Headers { ended } => {
+                if stream.request.state.get() == State::Held {
+                    // The request never left, so this is the proxy's own error.
+                    stream.yield_to_proxy();
+                }
+                stream.response_headers.get_or_init(|| host.headers(id, side));
+                half.ended.set(ended);
+            }
+            Arrival::Body { buffered, ended } => {
+                half.buffered.set(Some(buffered));
+                half.ended.set(ended);
+            }
+            // Trailers end a body, and then no chunk says so. They are dropped, since nothing checked them.
+            Arrival::Trailers => {
+                host.clear_trailers(id, side);
+                half.ended.set(true);
+            }
+        }
         stream.calling.set(Some(side));
-        if stream.half(side).has_news() {
+        if half.has_news() {
             poll(&self.io, id, flow);
         }
         stream.calling.set(None);
-        if stream.closed.get() { stream.verdict(side) } else { verdict(stream, &*self.io.host) }
+        let is_chunk = side == Side::Response && !matches!(arrival, Arrival::Headers { .. });
+        if is_chunk && !stream.closed.get() { stream.after_response_chunk(host) } else { stream.verdict(side) }
     }
 
     /// Never from a stream's callback, whose verdict Envoy overrides if any other stream gets a local reply meanwhile.
@@ -169,11 +171,4 @@ impl<S: Service> Filter<S> {
 fn poll(io: &Io, id: StreamId, flow: &mut Option<Pin<Box<dyn Future<Output = ()>>>>) {
     io.current.set(id);
     flow.take_if(|flow| flow.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready());
-}
-
-fn after_chunk(stream: &Stream, host: &dyn Host, side: Side) -> Verdict {
-    match side {
-        Side::Request => stream.verdict(side),
-        Side::Response => stream.after_response_chunk(host),
-    }
 }

@@ -17,4 +17,3 @@ pub use host::{Host, LogLevel, Side, StreamId, Verdict};
 pub use http::{Outgoing, Response, SendError, Target, field};
 pub use io::{Io, OnDrop, join_all};
 pub use reply::Reply;
-pub use toolweir_mcp::header::IDEMPOTENCY_KEY as KEY_HEADER;

@@ -77,6 +77,12 @@ impl Stream {
         }
     }
 
+    /// Lets a response of the proxy's own reach the client.
+    pub fn yield_to_proxy(&self) {
+        self.closed.set(true);
+        self.response.state.set(State::Released);
+    }
+
     /// The response bytes that have come since the last call.
     pub fn take_response(&self, host: &dyn Host) -> Vec<u8> {
         self.collect(host);

@@ -7,6 +7,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use toolweir_json::{Document, Object, Value, object, scan, scan_reply};
+use toolweir_mcp::header::IDEMPOTENCY_KEY;
 use toolweir_mcp::{Refusal, method, rpc, shown};
 use toolweir_policy::Globs;
 use toolweir_seal::Purpose;
@@ -20,7 +21,7 @@ use super::{Stage, State};
 use crate::answer::{Answer, Barred, Failure, Outcome};
 use crate::request::Request;
 use crate::results::{is_error, map_result};
-use crate::runtime::{Delivery, KEY_HEADER, LogLevel};
+use crate::runtime::{Delivery, LogLevel};
 use crate::tasks::{TASKS, require_tasks, takes_tasks, unknown_task};
 use crate::token::{binding, fingerprint};
 use crate::trail::Ending;
@@ -184,7 +185,7 @@ impl Stage<'_> {
             return Err(Barred::new(Ending::Denied, 503, message).into());
         }
         // The client's key is not scoped to its caller, so it could collide with another's at the service.
-        request.visit.exchange.amend(KEY_HEADER, None);
+        request.visit.exchange.amend(IDEMPOTENCY_KEY, None);
         let text = rpc::request(Some(request.id()), method::TOOLS_CALL, |params| {
             params.string("name", tool).raw("arguments", arguments).value("_meta", request.message.meta.object);
         });

@@ -197,13 +197,8 @@ impl<'a> Stored<'a> {
     fn read(value: &'a [u8]) -> Option<Self> {
         let (key, rest) = value.split_first_chunk()?;
         let (touched, rest) = rest.split_first_chunk()?;
-        let mut parts = rest.splitn(2, |&byte| byte == 0);
-        Some(Self {
-            key: Digest(*key),
-            touched_ms: u64::from_le_bytes(*touched),
-            session: parts.next()?,
-            credentials: parts.next()?,
-        })
+        let (session, rest) = rest.split_at_checked(memchr::memchr(0, rest)?)?;
+        Some(Self { key: Digest(*key), touched_ms: u64::from_le_bytes(*touched), session, credentials: rest.get(1..)? })
     }
 
     fn lease(&self) -> Option<Lease> {
