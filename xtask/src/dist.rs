@@ -10,12 +10,12 @@ use anyhow::{Result, ensure};
 use toolweir_toolchain::modules::{Modules, NAMES, Profile};
 use toolweir_toolchain::{envoy, playground, run, target_dir, workspace};
 
-use crate::{cargo, cargo_with_modules, dist};
+use crate::{cargo, dist, release};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn everything() -> Result<()> {
-    run(cargo_with_modules("build")?.args(["--release", "--package=toolweir"]))?;
+    run(&mut release("build")?)?;
     let programs = target_dir().join("release");
     let in_dist = |program: &Path| {
         let mut command = Command::new(program);

@@ -75,18 +75,14 @@ fn test(arguments: &[&str]) -> Result<()> {
 
 fn build() -> Result<()> {
     envoy::install(envoy::CURRENT)?;
-    run(cargo_with_modules("build")?.args(["--release", "--package=toolweir"]))?;
+    run(&mut release("build")?)?;
     eprintln!("Built {} and {}/*.wasm", target_dir().join("release/toolweir").display(), dist().display());
     Ok(())
 }
 
 fn bench(arguments: &[&str]) -> Result<()> {
     let baseline = modules::build_yardstick()?;
-    let mut command = cargo_with_modules("run")?;
-    Ok(run(command
-        .args(["--release", "--package=toolweir", "--", "bench", "--against"])
-        .arg(baseline)
-        .args(arguments))?)
+    Ok(run(release("run")?.args(["--", "bench", "--against"]).arg(baseline).args(arguments))?)
 }
 
 fn stress(arguments: &[&str]) -> Result<()> {
@@ -102,15 +98,26 @@ fn cargo(subcommand: &str) -> Command {
     command
 }
 
-/// Builds the modules as they ship, into `dist`, and has the CLI and the tests use those whatever their own profile.
+/// Has the CLI and the tests use the optimised modules, whatever their own profile.
 fn cargo_with_modules(subcommand: &str) -> Result<Command> {
-    let (built, shipped) = (Modules::build(Profile::Release)?, Modules::prebuilt(dist()));
+    let mut command = cargo(subcommand);
+    command.env(modules::PREBUILT_VARIABLE, Modules::build(Profile::Release)?.folder());
+    Ok(command)
+}
+
+/// Builds or runs the CLI as it ships: with the modules in `dist`, which also have branch hints.
+fn release(subcommand: &str) -> Result<Command> {
+    let (built, tuned) = (Modules::build(Profile::Release)?, Modules::prebuilt(target_dir().join("tuned")));
+    // Naming the CLI too gives the libraries that the two share the same features, so they are compiled once.
+    run(cargo("build").args(["--release", "--package=toolweir", "--package=toolweir-tuner", "--bin=toolweir-tuner"]))?;
+    eprintln!("      Tuning the modules");
+    run(Command::new(target_dir().join("release/toolweir-tuner")).args([built.folder(), tuned.folder()]))?;
     fs::create_dir_all(dist())?;
     for name in modules::NAMES {
-        copy_if_changed(&built.path(name), &shipped.path(name))?;
+        copy_if_changed(&tuned.path(name), &Modules::prebuilt(dist()).path(name))?;
     }
     let mut command = cargo(subcommand);
-    command.env(modules::PREBUILT_VARIABLE, dist());
+    command.env(modules::PREBUILT_VARIABLE, dist()).args(["--release", "--package=toolweir"]);
     Ok(command)
 }
 

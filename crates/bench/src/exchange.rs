@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use toolweir_host_test::proxy::{Event, Properties, Proxy};
 use toolweir_host_test::{Ending, Error, Request, Response};
+use toolweir_workload::{Message, Reply};
 
 /// A filter that answers each callout with another would never finish.
 const MAX_CALLOUTS: usize = 10_000;
@@ -48,4 +49,16 @@ pub fn exchange(
         }
     }
     bail!("the filter made {MAX_CALLOUTS} callouts for one request")
+}
+
+pub fn request_of(message: &Message) -> Request {
+    let mut request = Request::post("/mcp").with_chunks(message.chunks());
+    request.headers.extend(message.headers.iter().filter(|(name, _)| *name != "host").cloned());
+    request
+}
+
+pub fn response_of(Reply { status, headers, chunks }: Reply) -> Response {
+    let mut response = Response::new(status).with_chunks(chunks);
+    response.headers.extend(headers);
+    response
 }

@@ -13,7 +13,7 @@ mod table;
 
 use toolweir_host_test::{Config, Request, Response};
 
-pub use self::exchange::exchange;
+pub use self::exchange::{exchange, request_of, response_of};
 pub use self::measure::{Plan, measure};
 pub use self::results::{Axis, Latency, Point, Row, Run, Stage};
 

@@ -17,7 +17,8 @@ pub(crate) const EPOCH: Duration = Duration::from_millis(100);
 
 pub(crate) fn engine() -> &'static Engine {
     static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
-        let engine = Engine::new(wasmtime::Config::new().epoch_interruption(true)).expect("the settings are valid");
+        let engine = Engine::new(wasmtime::Config::new().epoch_interruption(true).wasm_branch_hinting(true));
+        let engine = engine.expect("the settings are valid");
         let ticking = engine.clone();
         thread::spawn(move || {
             loop {

@@ -186,7 +186,12 @@ impl Proxy {
 
     /// The linear memory of all instances, in bytes.
     pub fn memory(&self) -> usize {
-        self.vms.values().map(Vm::memory).sum()
+        self.memories().map(<[u8]>::len).sum()
+    }
+
+    /// What each instance has in its linear memory.
+    pub fn memories(&self) -> impl Iterator<Item = &[u8]> {
+        self.vms.values().map(Vm::memory)
     }
 
     /// The callbacks that ran since the last call of this method. The first call turns timing on.

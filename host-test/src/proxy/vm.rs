@@ -115,8 +115,8 @@ impl Vm {
         self.store.data_mut()
     }
 
-    pub fn memory(&self) -> usize {
-        self.store.data().exports.as_ref().map_or(0, |(memory, _)| memory.data_size(&self.store))
+    pub fn memory(&self) -> &[u8] {
+        self.store.data().exports.as_ref().map_or(&[], |(memory, _)| memory.data(&self.store))
     }
 
     pub fn next_context(&mut self) -> u32 {

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use hyper::body::Bytes;
+use toolweir_bench::{request_of, response_of};
 use toolweir_host_test::proxy::Proxy;
-use toolweir_host_test::{Request, Response};
+use toolweir_workload::Message;
 use toolweir_workload::features::{Answer, Gateway};
-use toolweir_workload::{Message, Reply};
 
 use super::Compile;
 use crate::Rig;
@@ -99,14 +99,9 @@ impl<'a> Hosts<'a> {
 }
 
 fn exchange(proxy: &mut Proxy, message: &Message, upstream: &Upstream) -> Result<Answer> {
-    let mut request = Request::post("/mcp").with_chunks(message.chunks()).ending_with_last_chunk();
-    request.headers.extend(message.headers.iter().filter(|(name, _)| *name != "host").cloned());
-    let response = toolweir_bench::exchange(proxy, request, |request, _| {
+    let response = toolweir_bench::exchange(proxy, request_of(message).ending_with_last_chunk(), |request, _| {
         let (line, version) = (request.path().to_owned(), request.headers.get_bytes("mcp-protocol-version"));
-        let Reply { status, headers, chunks } = upstream.state().answer(line, version, request.body().into());
-        let mut response = Response::new(status).with_chunks(chunks).ending_with_last_chunk();
-        response.headers.extend(headers);
-        response
+        response_of(upstream.state().answer(line, version, request.body().into())).ending_with_last_chunk()
     })?;
     ensure!(response.status() == 200, "HTTP {}: {:.300}", response.status(), response.text());
     let session = response.header("mcp-session-id").unwrap_or_default().to_owned();

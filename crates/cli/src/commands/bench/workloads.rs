@@ -57,21 +57,19 @@ impl Case {
         let payload = self.size.payload();
         // The path's and the query's arguments come on top of the payload.
         let fields = payload.as_object().map_or(0, |fields| fields.len() + 2);
-        let Message { headers, body, .. } = Message::modern_call(payload);
+        let message = Message::modern_call(payload);
         let point = |axis, at| Point { curve: self.job.to_owned(), axis, at };
-        let by_size = || vec![point(Axis::Fields, fields), point(Axis::Bytes, body.len())];
+        let by_size = || vec![point(Axis::Fields, fields), point(Axis::Bytes, message.body.len())];
         let points = match self.size {
             _ if self.tools > 1 => vec![point(Axis::Tools, self.tools)],
             Size::Fields(5) if self.job == MAP => [by_size(), vec![point(Axis::Tools, 1)]].concat(),
             Size::Fields(_) | Size::LargeOfFields => by_size(),
             Size::LargeString | Size::LargeReply => Vec::new(),
         };
-        let mut request = Request::post("/mcp").with_body(body);
-        request.headers.extend(headers.into_iter().filter(|(name, _)| *name != "host"));
         Ok(Workload {
             name: self.name(),
             config: self.config()?,
-            request,
+            request: toolweir_bench::request_of(&message).with_body(message.body.clone()),
             reply: json_reply(self.size.rest_reply().into()),
             callouts: Some(stand_in),
             comparable: self.job == MAP && self.tools == 1,
