@@ -1,11 +1,12 @@
 //! Several servers behind several gateways, with no store between them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 
 use serde_json::json;
 use toolweir_testkit::net::{Endpoint, Process, Served, envoy_on, free_address, toolweir};
-use toolweir_testkit::{Client, KEY, LEGACY, McpServer, PATIENCE};
+use toolweir_testkit::{Answer, Client, KEY, LEGACY, MODERN, McpServer, PATIENCE, Rest};
 use toolweir_toolchain::envoy;
 
 use crate::support::{before_mcp, mcp_config, stdout_of};
@@ -57,6 +58,28 @@ fn a_session_stays_on_its_server_in_a_listed_pool() {
     let [first, second] = [(); 2].map(|()| before_mcp([a.endpoint(), b.endpoint()]).start());
 
     assert_sessions_stay(&first.endpoint(), &second.endpoint(), [&a, &b]);
+}
+
+#[test]
+fn a_task_is_polled_on_the_replica_that_has_it() {
+    let tasks = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    let replicas = ["a", "b"].map(|label| {
+        let result = json!({ "supportedVersions": [MODERN], "capabilities": tasks, "taskId": label });
+        Served::start(Rest::new(move |request| {
+            Answer::json(200, &json!({ "jsonrpc": "2.0", "id": request.json()["id"], "result": result }))
+        }))
+    });
+    let [first, second] = [(); 2].map(|()| before_mcp(replicas.each_ref().map(|one| one.url())).start());
+
+    let homes = (0..30).map(|caller| {
+        let [starter, poller] = [&first, &second]
+            .map(|at| at.modern().with_header("authorization", &caller.to_string()).with_capabilities(tasks.clone()));
+        let task = json!({ "taskId": starter.call("export", json!({})).result()["taskId"] });
+        assert_eq!(poller.ask("tasks/get", task.clone()).result()["taskId"], task["taskId"]);
+        task.to_string()
+    });
+
+    assert_eq!(homes.collect::<BTreeSet<_>>().len(), 2, "one replica got every caller");
 }
 
 #[test]

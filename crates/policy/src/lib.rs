@@ -6,6 +6,7 @@
 
 mod access;
 mod caller;
+mod challenge;
 pub mod expr;
 mod globs;
 mod identity;

@@ -14,6 +14,7 @@ mod pointer;
 pub mod prompt;
 mod rules;
 mod scalar;
+mod schema;
 pub mod task;
 
 pub use pointer::Pointer;

@@ -205,3 +205,13 @@ fn a_backend_with_its_own_credential_never_sees_the_callers() {
         );
     }
 }
+
+#[test]
+fn a_server_that_offers_no_tasks_is_balanced_whatever_the_client_declares() {
+    let server = McpServer::modern("s");
+    let tasks = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+
+    Proxy::router(server.clone()).modern().with_capabilities(tasks).call("whoami", json!({})).text();
+
+    assert_eq!(server.calls()[0].header("x-toolweir-affinity"), None);
+}

@@ -10,6 +10,7 @@ use crate::answer::{Answer, Outcome};
 use crate::bridge;
 use crate::request::{Request, Visit};
 use crate::service::{Service, StartError};
+use crate::tasks::takes_tasks;
 use crate::toolset::Toolset;
 use crate::upstream::{Link, McpServer, Original, Session, Wish};
 use crate::worker::{Sealer, Worker};
@@ -62,7 +63,8 @@ impl Router {
         };
         // A session is a sign that the server speaks its era, whatever another caller was told.
         let greeting = greeting || matches!(session, Some(ClientSession::Passed(_)));
-        self.server.serve(visit, Wish { greeting, ..Wish::of(wanted) }, work).await
+        let has_tasks = original.requests.first().is_some_and(takes_tasks);
+        self.server.serve(visit, Wish { greeting, has_tasks, ..Wish::of(wanted) }, work).await
     }
 
     async fn pass(&self, link: &Link<'_>, original: Original<'_>, session: Option<&ClientSession>) -> Outcome {

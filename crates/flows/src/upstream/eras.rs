@@ -14,6 +14,7 @@ use toolweir_seal::Digest;
 use super::{Dialect, Link};
 use crate::answer::Fault;
 use crate::runtime::SendError;
+use crate::tasks::TASKS;
 
 /// A "yes" that has become wrong shows in a refusal, so it can be kept for long.
 const YES_MS: u64 = 300_000;
@@ -24,6 +25,8 @@ const NO_MS: u64 = 30_000;
 pub struct Eras {
     modern: Cell<Option<Verdict>>,
     legacy: Cell<Option<Verdict>>,
+    /// The server was asked, and did not offer the Tasks extension.
+    pub lacks_tasks: Cell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +55,7 @@ impl Eras {
         let answer = if flight.is_none() && link.has_waited_out(began_ms) {
             Err(SendError::TimedOut.into())
         } else {
-            speaks(link).await
+            self.speaks(link).await
         };
         let spoken = match answer {
             Ok(spoken) => spoken,
@@ -84,16 +87,17 @@ impl Eras {
         }
         doubtful
     }
-}
 
-async fn speaks(link: &Link<'_>) -> Result<bool, Fault> {
-    if link.era == Era::Legacy {
-        let (session, _) = link.initialize(Client::UNKNOWN).await?;
-        link.close(&session);
-        return Ok(true);
+    async fn speaks(&self, link: &Link<'_>) -> Result<bool, Fault> {
+        if link.era == Era::Legacy {
+            let (session, _) = link.initialize(Client::UNKNOWN).await?;
+            link.close(&session);
+            return Ok(true);
+        }
+        let result = link.ask(Dialect::Modern(Client::UNKNOWN), method::DISCOVER, &|_| {}).await?;
+        let document = scan_reply(result.as_bytes(), 3).map_err(|_| Fault::NotMcp)?;
+        self.lacks_tasks.set(document.root().path(&["capabilities", "extensions", TASKS]).is_none());
+        let mut versions = document.root().get("supportedVersions").into_iter().flat_map(Value::items);
+        Ok(versions.any(|version| version.is_text(Version::MODERN.as_str())))
     }
-    let result = link.ask(Dialect::Modern(Client::UNKNOWN), method::DISCOVER, &|_| {}).await?;
-    let document = scan_reply(result.as_bytes(), 2).map_err(|_| Fault::NotMcp)?;
-    let mut versions = document.root().get("supportedVersions").into_iter().flat_map(Value::items);
-    Ok(versions.any(|version| version.is_text(Version::MODERN.as_str())))
 }

@@ -17,6 +17,8 @@ pub use read::{Events, each_message, scan_event};
 pub use schemas::{Mirrors, Schemas};
 pub use sessions::{Lease, is_lost_session};
 use toolweir_mcp::Era;
+use toolweir_seal::Digest;
+use toolweir_settings::names::AFFINITY_HEADER;
 use toolweir_settings::{Backend, McpBackend};
 
 use self::eras::Eras;
@@ -37,11 +39,13 @@ pub struct Wish {
     pub greeting: bool,
     /// How long to wait for each of the gateway's own questions, unless the backend has a timeout.
     pub patience_ms: u32,
+    /// It may start a task or ask about one, by an id that does not say which replica has it.
+    pub has_tasks: bool,
 }
 
 impl Wish {
     pub fn of(era: Era) -> Self {
-        Self { era, greeting: false, patience_ms: link::PATIENCE_MS }
+        Self { era, greeting: false, patience_ms: link::PATIENCE_MS, has_tasks: false }
     }
 }
 
@@ -96,10 +100,15 @@ impl McpServer {
                 (Ok(link), Some((era, failure))) if era == link.era => return Err(failure),
                 (Err(_), Some((_, failure))) => return Err(failure),
                 (Err(failure), None) => (None, failure),
-                (Ok(link), _) => match work(&link).await {
-                    Ok(value) => return Ok(value),
-                    Err(failure) => (Some(link.era), failure),
-                },
+                (Ok(link), _) => {
+                    if wish.has_tasks && !server.eras.lacks_tasks.get() {
+                        attempts.keep_to_one_replica(visit);
+                    }
+                    match work(&link).await {
+                        Ok(value) => return Ok(value),
+                        Err(failure) => (Some(link.era), failure),
+                    }
+                }
             };
             match (failure.harmless_fault(), era) {
                 (Some(Fault::Send(SendError::Unreachable)), _) if attempts.allow_another(visit.worker.now_ms()) => {}
@@ -114,7 +123,7 @@ impl McpServer {
     async fn link<'a>(
         &'a self,
         visit: Visit<'a>,
-        Wish { era, greeting, patience_ms }: Wish,
+        Wish { era, greeting, patience_ms, .. }: Wish,
         claimed: &'a [(&'a str, String)],
     ) -> Result<Link<'a>, Failure> {
         let failed = |fault| Failure::backend(&self.name, fault, false);
@@ -148,6 +157,13 @@ struct Attempts {
 }
 
 impl Attempts {
+    /// Leads all of a caller's requests to one replica, from any gateway, and to the same next one while that is down.
+    #[cold]
+    fn keep_to_one_replica(&self, visit: Visit<'_>) {
+        let affinity = Digest::of(&[b"tasks", &visit.caller().unwrap_or_default().0, &self.count.to_le_bytes()]);
+        visit.exchange.amend(AFFINITY_HEADER, Some(affinity.hex()));
+    }
+
     fn allow_another(&mut self, now_ms: u64) -> bool {
         self.count += 1;
         // A replica that drops packets takes seconds to fail, and is worth one more try at most.
