@@ -101,6 +101,8 @@ fn a_problem_is_one_line_that_names_its_cause() {
         ("tools typo.yaml".to_owned(), "typo.yaml:2:1: unknown key `backend`"),
         ("tools literal.yaml".to_owned(), "a config holds no secret; name its variable"),
         ("tools books.yaml --endpoint /mcp".to_owned(), "there are no `endpoints`"),
+        ("build books.yaml --out out --hostname mcp.test".to_owned(), "Envoy has no use for --hostname"),
+        ("build books.yaml --out out --for higress --gateway public".to_owned(), "Higress has no use for --gateway"),
         ("build books.yaml --out out".to_owned(), "names no server"),
         (
             "build secret.yaml --out out --for istio --listen 80".to_owned(),

@@ -8,6 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
 use toolweir_compiler::Gateway;
 use toolweir_compiler::render::{self, BOOTSTRAP_FILE, MODULE_FILE, Standalone};
 
@@ -72,15 +73,8 @@ impl Process {
     }
 
     /// Asks rather than kills, so that a wrapper script can pass it on.
-    #[cfg(unix)]
     fn stop(&mut self) -> io::Result<()> {
-        use rustix::process::{Pid, Signal, kill_process};
         Ok(kill_process(Pid::from_child(&self.0), Signal::TERM)?)
-    }
-
-    #[cfg(not(unix))]
-    fn stop(&mut self) -> io::Result<()> {
-        self.0.kill()
     }
 }
 
