@@ -1,8 +1,6 @@
 //! Tool names: `[A-Za-z0-9_-]{1,64}`, unique, and unmoved by the operations around them.
 
-use wildmatch::WildMatch;
-
-use crate::document::{Map, Set};
+use crate::document::Set;
 use crate::operation::Operation;
 
 const MAX_NAME_LEN: usize = 64;
@@ -47,32 +45,6 @@ pub fn assign(operations: &[Operation<'_>], prefix: &str) -> Vec<String> {
 fn base_name(operation: &Operation<'_>) -> String {
     let from_path = || tidy(&format!("{} {}", operation.method.to_lowercase(), operation.path.replace('{', " by ")));
     operation.id().map(tidy).filter(|name| !name.is_empty()).unwrap_or_else(from_path)
-}
-
-/// Names and globs. However many plain names there are, they cost one lookup.
-pub struct Patterns<'p> {
-    exact: Map<&'p str, usize>,
-    globs: Vec<(WildMatch, usize)>,
-}
-
-impl<'p> Patterns<'p> {
-    pub fn new(patterns: impl IntoIterator<Item = &'p String>) -> Self {
-        let (mut exact, mut globs) = (Map::default(), Vec::new());
-        for (position, pattern) in patterns.into_iter().enumerate() {
-            if is_glob(pattern) {
-                globs.push((WildMatch::new(pattern), position));
-            } else {
-                exact.insert(pattern.as_str(), position);
-            }
-        }
-        Self { exact, globs }
-    }
-
-    /// The positions of the patterns that match: globs in their order, then the exact name.
-    pub fn matching(&self, text: &str) -> impl Iterator<Item = usize> {
-        let globs = self.globs.iter().filter(|(glob, _)| glob.matches(text)).map(|(_, position)| *position);
-        globs.chain(self.exact.get(text).copied())
-    }
 }
 
 pub fn is_glob(pattern: &str) -> bool {

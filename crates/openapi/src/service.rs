@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use toolweir_catalogue::{Checks, Definition, Mirrored, Plan};
+use toolweir_policy::Globs;
 
 use crate::credentials::Schemes;
 use crate::document::{Document, Flaw, Map, Set};
-use crate::names::{self, Patterns, is_tool_name};
+use crate::names::{self, is_tool_name};
 use crate::operation::{Compiler, Operation, combine};
 use crate::schema::{CheckTable, Graph};
 use crate::selection::Selection;
@@ -112,7 +113,7 @@ fn service<'a>(document: &'a Document<'a>, options: &'a Options, given: &Server)
         shaped_arguments: Set::default(),
     };
 
-    let patterns = Patterns::new(options.tools.iter().map(|(key, _)| key));
+    let globs = Globs::of(options.tools.iter().map(|(key, _)| key));
     let (mut tools, mut taken, mut shaped) = (Vec::new(), Map::default(), Set::default());
     let selected = selected(document, &operations, options)?;
     let servers: Vec<_> =
@@ -121,7 +122,7 @@ fn service<'a>(document: &'a Document<'a>, options: &'a Options, given: &Server)
     let any_origin = servers.iter().any(|server| server.origin.is_some());
     let main_url = Server::main_url(document, options, given).or_else(|| servers.iter().find_map(Server::url));
     for ((operation, name), server) in selected.into_iter().zip(servers) {
-        let entries: Vec<_> = patterns.matching(&name).collect();
+        let entries: Vec<_> = globs.weakest_first(&name).collect();
         let shaping = combine(entries.iter().map(|&entry| &options.tools[entry]));
         shaped.extend(entries);
         let tool = compiler.tool(operation, name, server, &shaping);

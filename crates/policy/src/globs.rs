@@ -23,9 +23,10 @@ struct Anchored {
 }
 
 impl Globs {
+    /// Numbered by their positions.
     pub fn of<'a>(globs: impl IntoIterator<Item = &'a String>) -> Self {
         let mut all = Self::default();
-        globs.into_iter().for_each(|glob| all.insert(glob, 0));
+        globs.into_iter().enumerate().for_each(|(position, glob)| all.insert(glob, position));
         all
     }
 

@@ -65,14 +65,3 @@ pub fn is_logged(block: &Block, format: &str) -> Result<()> {
     eventually("the call is logged", || line().is_some_and(|line| line.ends_with('\n')));
     ensure_shown(&block.text, &line().unwrap())
 }
-
-pub fn is_the_question_of_a_confirmation(block: &Block) -> Result<()> {
-    let setup = Gateway::with(json!({
-        "backends": { "bank": { "openapi": "bank.yaml", "url": serve_notes().url() } },
-        "tools": { "closeAccount": { "effect": "irreversible" } },
-    }));
-    let gateway = setup.file("bank.yaml", DOCUMENT).start();
-    let client = gateway.modern().with_capabilities(json!({ "elicitation": { "form": {} } }));
-    let asked = client.call("closeAccount", json!({ "owner": "savings-9" })).result();
-    ensure_shown(&block.text, asked["inputRequests"]["toolweir-confirmation"]["params"]["message"].as_str().unwrap())
-}

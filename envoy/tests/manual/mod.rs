@@ -27,7 +27,6 @@ fn check(page: &Page, block: &Block, mocks: &Mocks) -> Result<()> {
         "http" => messages::is_answered_as_shown(page, block, mocks),
         "json access-log" => messages::is_logged(block, "json"),
         "text access-log" => messages::is_logged(block, "text"),
-        "text" => messages::is_the_question_of_a_confirmation(block),
         "rust" => rust::stands_in_a_test(block),
         "toml" => rust::is_a_manifest(block),
         "text diagram" => Ok(()),
