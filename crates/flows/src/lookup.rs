@@ -16,7 +16,7 @@ use crate::service::Service;
 const MAX_PAGES: usize = 1000;
 
 impl Backends {
-    /// The definition, as JSON. That there is none is never said on the word of an old list.
+    /// The definition, as JSON. That there is none is never said on the word of a list over a second old.
     pub async fn definition(&self, request: &Request<'_>, kind: Kind, name: &str) -> Result<Option<String>, Failure> {
         match self {
             Self::Own(federation) => federation.definition(request, kind, name).await,

@@ -22,6 +22,8 @@ use crate::worker::Worker;
 const LIST_PATIENCE_MS: u32 = 5_000;
 /// A server that did not answer is left out of lists for this long without being asked.
 const REST_MS: u64 = 5_000;
+/// Any client can ask for a name that a list lacks, so a list that is this new will always do.
+const NEW_MS: u64 = 1_000;
 
 pub struct Member {
     /// In the settings' backends.
@@ -120,7 +122,10 @@ impl Member {
         };
         let work = async |link: &Link<'_>| {
             let (now, key) = (worker.now_ms(), || private_key(link, request));
-            if let Some(list) = shelf.cache.find(key, |list| now < list.expires_ms && will_do(&list.value)) {
+            let is_usable = |list: &Cached<Rc<List>>| {
+                now < list.expires_ms && (now < list.fetched_ms + NEW_MS || will_do(&list.value))
+            };
+            if let Some(list) = shelf.cache.find(key, is_usable) {
                 return Ok(list);
             }
             let fetch = async {

@@ -90,7 +90,7 @@ fn while_the_server_is_down_both_get_its_failure() {
 }
 
 #[test]
-fn a_name_is_looked_up_once_and_a_new_tool_can_be_called_at_once() {
+fn a_name_is_looked_up_once_and_a_new_tool_need_not_wait_for_the_list_to_expire() {
     for prefix in ["", "n_"] {
         let server = McpServer::modern("new");
         let gateway = before(over(&server, |_, _| None), prefix, json!({ "access": [{ "allow": "call" }] }));
@@ -105,8 +105,19 @@ fn a_name_is_looked_up_once_and_a_new_tool_can_be_called_at_once() {
         assert_eq!(lists[0], lists[1]);
 
         server.set_tools(vec![tool("new", "", json!({}))]);
+        gateway.proxy.advance_seconds(1);
         assert_eq!(call("new"), "{}");
     }
+}
+
+#[test]
+fn made_up_names_do_not_have_a_kept_list_fetched_again_and_again() {
+    let server = McpServer::modern("new");
+    let gateway = before(over(&server, |_, _| None), "n_", json!({ "access": [{ "allow": "call" }] }));
+
+    (0..20).for_each(|n| _ = gateway.modern(json!({})).call(&format!("n_{n}"), json!({})).refusal());
+
+    assert!(sent(&server.seen(), "tools/list").len() <= 4, "two pages on each of two workers");
 }
 
 #[test]
