@@ -1,4 +1,4 @@
-//! The scheduler, clock and signal calls that std lacks.
+//! The scheduler and clock calls that std lacks.
 #![allow(unsafe_code)]
 
 use std::time::Duration;
@@ -27,11 +27,6 @@ pub fn cpu_time(process: u32) -> io::Result<Duration> {
         code => return Err(io::Error::from_raw_os_error(code)),
     };
     Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
-}
-
-pub fn terminate(process: u32) -> io::Result<()> {
-    // SAFETY: the call takes only integers.
-    check(unsafe { libc::kill(process.cast_signed(), libc::SIGTERM) }).map(drop)
 }
 
 fn check(returned: libc::c_int) -> io::Result<usize> {

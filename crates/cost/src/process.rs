@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 use tokio::net::{TcpSocket, TcpStream};
 use toolweir_settings::names::KEY_VARIABLE;
@@ -76,7 +77,8 @@ impl Process {
 impl Drop for Process {
     /// Asks rather than kills, so that a `toolweir run` stops its Envoy.
     fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) && linux::terminate(self.child.id()).is_ok() {
+        if matches!(self.child.try_wait(), Ok(None)) && kill_process(Pid::from_child(&self.child), Signal::TERM).is_ok()
+        {
             self.child.wait().ok();
         }
     }

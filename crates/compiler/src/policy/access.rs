@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolweir_openapi::{Diagnostic, Tool};
+use toolweir_openapi::{Diagnostic, Tool, is_glob};
 use toolweir_policy::expr::Expr;
 use toolweir_policy::{self as policy, Kind};
 use wildmatch::WildMatch;
@@ -89,7 +89,7 @@ impl Checker<'_> {
     }
 
     fn matching(&self, glob: &str) -> impl Iterator<Item = &Tool> {
-        let pattern = glob.contains(['*', '?']).then(|| WildMatch::new(glob));
+        let pattern = is_glob(glob).then(|| WildMatch::new(glob));
         let covered =
             pattern.into_iter().flat_map(|glob| self.project.tools().filter(move |tool| glob.matches(&tool.name)));
         self.tools.get(glob).copied().into_iter().chain(covered)

@@ -120,8 +120,7 @@ pub fn of_tools(source: &Source, only: &str, reply: &Response) -> Result<Vec<Wor
     if chosen.len() < matching.len() {
         eprintln!("note: timing {} of {} tools; --only picks others", chosen.len(), matching.len());
     }
-    let mut gateway = crate::project::link(project, Host::Envoy)?;
-    gateway.topology.admin = None;
+    let gateway = crate::project::link_in_process(project)?;
     let config = embedded::offline(&gateway)?;
 
     let workload = |(name, definition): (String, String)| {
