@@ -111,7 +111,7 @@ impl From<Types> for Check {
 #[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     /// `enum` or `const`: each allowed value as compact JSON text.
-    Enum(Vec<String>),
+    Enum(Named<String>),
     Minimum(String),
     ExclusiveMinimum(String),
     Maximum(String),

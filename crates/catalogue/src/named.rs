@@ -1,5 +1,6 @@
 //! A list that keeps its order and finds an entry by name in constant time.
 
+use rkyv::string::ArchivedString;
 use rkyv::{Archive, Serialize};
 
 /// An entry of a [`Named`] list.
@@ -7,7 +8,22 @@ pub trait HasName {
     fn name(&self) -> &str;
 
     /// Whether something must be done when an object lacks this entry.
-    fn is_expected(&self) -> bool;
+    fn is_expected(&self) -> bool {
+        false
+    }
+}
+
+impl HasName for String {
+    fn name(&self) -> &str {
+        self
+    }
+}
+
+impl HasName for ArchivedString {
+    #[inline]
+    fn name(&self) -> &str {
+        self
+    }
 }
 
 /// Entries with distinct names, and an open-addressed hash table over them. Made with `collect()` or `from`.

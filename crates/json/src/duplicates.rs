@@ -24,7 +24,7 @@ impl Duplicates {
         }
     }
 
-    /// A quick test on hashes of the raw keys. It gives up on escapes, equal hashes and long probe
+    /// A quick test on hashes of the keys. It gives up on equal hashes and long probe
     /// runs, so chosen keys can cost no more than the exact test.
     #[inline(never)]
     fn surely_distinct(&mut self, object: Value<'_>, keys: usize) -> bool {
@@ -38,7 +38,7 @@ impl Duplicates {
         });
         let mut probes_left = keys * 4;
         object.members().all(|(key, _)| {
-            let Some(hash) = key.as_plain_bytes().map(|key| fingerprint(0, key)) else { return false };
+            let hash = key.as_plain_bytes().map_or_else(|| escaped_fingerprint(key), |key| fingerprint(0, key));
             let (mut at, tag) = ((hash >> (64 - size.trailing_zeros())) as usize, (hash >> 16) as u32 | 1);
             while let Some(slot) = seen.get_mut(at & (size - 1)) {
                 if *slot == 0 {
@@ -53,6 +53,11 @@ impl Duplicates {
             false
         })
     }
+}
+
+#[cold]
+fn escaped_fingerprint(key: Value<'_>) -> u64 {
+    fingerprint(0, key.text().as_bytes())
 }
 
 /// Whether the keys' lengths and ends alone tell them apart.

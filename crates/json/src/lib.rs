@@ -17,6 +17,7 @@ mod decimal;
 mod duplicates;
 mod escape;
 mod scan;
+mod skip;
 mod text;
 mod value;
 mod write;

@@ -1,6 +1,7 @@
 //! The scanner: RFC 8259 and nothing more, so no byte order mark, comment or `NaN`.
 
 use crate::duplicates::Duplicates;
+use crate::skip::{DENSE, past_escapes};
 use crate::text::{BLOCK, escaped_char, escaped_unit, next_special_far, special_bytes};
 use crate::value::{Document, Kind};
 
@@ -193,21 +194,28 @@ fn rest_of_string(bytes: &[u8], mut at: usize, mut lone_surrogate: Option<&mut b
     let mut escaped = false;
     loop {
         escaped |= byte_at(bytes, at) == b'\\';
-        at = match (bytes.get(at), byte_at(bytes, at + 1)) {
+        let length = match (bytes.get(at), byte_at(bytes, at + 1)) {
             (Some(b'"'), _) => return Ok((at + 1, escaped)),
-            (Some(b'\\'), b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => next_special_far(bytes, at + 2),
+            (Some(b'\\'), b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => 2,
             (Some(b'\\'), _) => match (escaped_char(bytes, at), &mut lone_surrogate) {
-                (Some((_, length)), _) => at + length,
+                (Some((_, length)), _) => length,
                 (None, Some(seen)) if escaped_unit(bytes, at).is_some() => {
                     **seen = true;
-                    at + 6
+                    6
                 }
                 (None, _) => return Err(fail(Fault::BadEscape, at)),
             },
             (Some(..0x20), _) => return Err(fail(Fault::ControlCharacter, at)),
-            (Some(_), _) => next_special_far(bytes, at),
+            (Some(_), _) => {
+                at = next_special_far(bytes, at);
+                continue;
+            }
             (None, _) => return Err(fail(Fault::Truncated, at)),
         };
+        // Escapes that are few or far apart are quicker one by one.
+        let next = next_special_far(bytes, at + length);
+        let is_dense = next - at < DENSE && byte_at(bytes, next) == b'\\';
+        at = if is_dense { past_escapes(bytes, next) } else { next };
     }
 }
 

@@ -47,6 +47,18 @@ proptest! {
     }
 
     #[test]
+    fn a_string_dense_with_escapes_is_judged_as_serde_judges_it(
+        pieces in prop::collection::vec(r#"\\["\\/bfnrt]|\\u[0-9a-cE][0-9a-fA-F]{3}|\\ud83d\\uDE00|[a-f0-9u书]{1,5}"#, 0..90),
+        flaw in r#"|"|\\|\\[xU0]|\\u[0-9a-f]{0,3}g|\\u[dD][89c]00|[\x00\n\x1f]"#,
+    ) {
+        for at in (0..=pieces.len()).step_by(11) {
+            let text = format!(r#"["{}{flaw}{}","{:64}"]"#, pieces[..at].concat(), pieces[at..].concat(), "");
+            let ours = scan(text.as_bytes()).ok().map(|document| tree_of(document.root()));
+            prop_assert_eq!(ours, serde_json::from_str::<Tree>(&text).ok(), "{}", text);
+        }
+    }
+
+    #[test]
     fn damaged_json_is_judged_as_serde_judges_it(tree in trees(), at in any::<prop::sample::Index>(), byte in any::<u8>()) {
         let mut bytes = tree.to_string().into_bytes();
         *at.get_mut(&mut bytes) = byte;

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use percent_encoding::utf8_percent_encode;
 use toolweir_catalogue::{ArchivedCredential, ArchivedPiece, ArchivedPlan, Catalogue};
 use toolweir_json::write_escaped;
@@ -23,7 +21,7 @@ pub(crate) fn secret<'a>(inputs: &'a dyn Inputs, name: &str) -> Option<&'a str> 
 
 /// RFC 7617.
 pub(crate) fn basic_token(username: &str, password: &str) -> String {
-    STANDARD.encode([username, ":", password].concat())
+    base64_simd::STANDARD.encode_to_string([username, ":", password].concat())
 }
 
 /// The secrets that a call may have sent.

@@ -1,7 +1,5 @@
 //! Finding known ids in a text.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 
 use crate::edits::Edits;
@@ -13,8 +11,10 @@ pub const DISTINCTIVE_LENGTH: usize = 4;
 pub struct Ids {
     /// By the id's text: the handle of each kind that stands for it.
     handles: FxHashMap<String, Vec<(usize, String)>>,
-    /// Of the ids, so that finding them in a text costs no more for many than for few.
-    lengths: BTreeSet<usize>,
+    /// Of the ids, longest first, so that finding them in a text costs no more for many than for few.
+    lengths: Vec<usize>,
+    /// A bit for the first byte of each id, which rules out most words at once.
+    initials: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,10 @@ impl Ids {
 
     pub fn note(&mut self, kind: usize, id: &str, handle: impl FnOnce() -> String) {
         if self.handle(kind, id).is_none() {
-            self.lengths.insert(id.len());
+            if let Err(at) = self.lengths.binary_search_by(|length| id.len().cmp(length)) {
+                self.lengths.insert(at, id.len());
+            }
+            self.initials |= id.bytes().next().map_or(0, initial);
             self.handles.entry(id.to_owned()).or_default().push((kind, handle()));
         }
     }
@@ -48,14 +51,15 @@ impl Ids {
     /// Replaces each id that stands in `text` as a word of its own.
     pub fn mentions(&self, text: &str, setting: Setting) -> Edits {
         let mut edits = Edits::default();
-        for (start, _) in text.char_indices() {
-            let (before, rest) = text.split_at(start);
+        let room = (text.len() + 1).saturating_sub(self.lengths.last().copied().unwrap_or(usize::MAX));
+        for (start, _) in text.bytes().take(room).enumerate().filter(|&(_, byte)| self.initials & initial(byte) != 0) {
+            let Some((before, rest)) = text.split_at_checked(start) else { continue };
             if continues_word(before.chars().rev()) {
                 continue;
             }
             let in_url = before.ends_with(['/', '=']);
             let shortest = if setting == Setting::Data && !in_url { DISTINCTIVE_LENGTH } else { 1 };
-            let found = self.lengths.range(shortest..).rev().find_map(|&length| {
+            let found = self.lengths.iter().take_while(|&&length| length >= shortest).find_map(|&length| {
                 let (word, after) =
                     rest.split_at_checked(length).filter(|(_, after)| !continues_word(after.chars()))?;
                 Some((text.len() - after.len(), self.any_handle(word)?))
@@ -64,6 +68,10 @@ impl Ids {
         }
         edits
     }
+}
+
+fn initial(byte: u8) -> u64 {
+    1 << (byte % 64)
 }
 
 /// Whether the characters that lead away from a word make it part of a longer one, or of a number or a time.

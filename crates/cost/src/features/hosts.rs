@@ -87,9 +87,14 @@ impl<'a> Hosts<'a> {
             }
             Host::Embedded => (&others.embedded, &mut others.client),
             Host::Harness => {
-                let answers = messages.iter().map(|message| exchange(&mut others.harness, message, &self.rig.upstream));
-                let answers = answers.collect::<Result<_>>()?;
-                return Ok((answers, others.harness.timings().map(|timing| timing.elapsed).sum()));
+                let (mut answers, mut times) = (Vec::new(), Vec::<Duration>::new());
+                for message in messages {
+                    answers.push(exchange(&mut others.harness, message, &self.rig.upstream)?);
+                    times.push(others.harness.timings().map(|timing| timing.elapsed).sum());
+                }
+                // These are wall times, so the median leaves out the requests that another program interrupted.
+                times.sort_unstable();
+                return Ok((answers, times[(times.len() - 1) / 2] * times.len() as u32));
             }
         };
         let start = server.cpu_time()?;

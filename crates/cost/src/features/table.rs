@@ -33,6 +33,7 @@ pub struct Table {
 impl Table {
     pub fn begin(scale: usize) -> Self {
         println!("Microseconds per request, at the usual size → at {scale} times that.");
+        println!("The embedded host's figure is its whole CPU time, and the harness's the time inside the module.");
         println!("The gap is Envoy's whole CPU time with toolweir, over that with the empty filter.");
         println!(
             "Growth is the larger size's cost over the usual one's: in Envoy (whole), embedded, in the harness.\n"

@@ -2,27 +2,59 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toolweir_json::{Items, Kind, Object, Value, scan, write_string};
+use toolweir_catalogue::ArchivedNamed;
+use toolweir_json::{Items, Kind, Object, Value, fingerprint, scan, write_string};
 
 /// Numbers that would need more are compared as written, so that `1e999999` stays small.
 const MOST_ADDED_ZEROS: usize = 32;
 
 /// Whether the value equals one of these compact JSON texts.
-pub(super) fn is_among<'a>(value: Value<'_>, mut allowed: impl Iterator<Item = &'a str> + Clone) -> bool {
-    if allowed.clone().any(|json| json == value.raw()) {
+pub(super) fn is_among(value: Value<'_>, allowed: &ArchivedNamed<String>) -> bool {
+    let is_listed = |json: &str| allowed.find(json).is_some();
+    if is_listed(value.raw()) {
         return true;
     }
     if value.as_plain_str().is_some() {
         return false;
     }
-    let value = canonical(value);
-    allowed.clone().any(|json| json == value)
-        || allowed.any(|json| scan(json.as_bytes()).is_ok_and(|allowed| canonical(allowed.root()) == value))
+    let wanted = canonical(value);
+    // The compiler writes strings in canonical form, but keeps the digits and the order of members that it reads.
+    let may_differ = |json: &str| json.starts_with(['[', '{']) || !(json.starts_with('"') || is_canonical(json));
+    let mut others = allowed.entries().iter().filter(|json| may_differ(json));
+    is_listed(&wanted)
+        || (value.kind() != Kind::String
+            && others.any(|json| scan(json.as_bytes()).is_ok_and(|other| canonical(other.root()) == wanted)))
 }
 
 pub(super) fn are_distinct(mut items: Items<'_>) -> bool {
+    let mut scratch = String::new();
+    let mut hashes: Vec<_> = items.clone().map(|item| hash(item, &mut scratch)).collect();
+    hashes.sort_unstable();
     let mut seen = BTreeSet::new();
-    items.all(|item| seen.insert(canonical(item)))
+    hashes.is_sorted_by(|a, b| a < b) || items.all(|item| seen.insert(canonical(item)))
+}
+
+/// The same for equal values.
+fn hash(value: Value<'_>, scratch: &mut String) -> u64 {
+    match value.kind() {
+        Kind::String => fingerprint(1 << 32, value.text().as_bytes()),
+        Kind::Array => value.items().fold(2, |sum, item| fingerprint(sum, &hash(item, scratch).to_le_bytes())),
+        Kind::Object => value.members().fold(3, |sum, (key, member)| {
+            sum.wrapping_add(fingerprint(hash(member, scratch), key.text().as_bytes()).rotate_left(32))
+        }),
+        Kind::Number if !is_canonical(value.raw()) => {
+            scratch.clear();
+            write_canonical(scratch, value);
+            fingerprint(0, scratch.as_bytes())
+        }
+        Kind::Null | Kind::Bool | Kind::Number => fingerprint(0, value.raw().as_bytes()),
+    }
+}
+
+/// Whether a number has no exponent, no zero at the end of a fraction, and no sign before zero.
+fn is_canonical(number: &str) -> bool {
+    let has = |wanted: u8| number.bytes().any(|byte| byte | 0x20 == wanted);
+    !(has(b'e') || number == "-0" || (has(b'.') && number.ends_with('0')))
 }
 
 fn canonical(value: Value<'_>) -> String {

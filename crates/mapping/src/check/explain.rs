@@ -115,7 +115,7 @@ fn requirement(rule: &Rule) -> String {
         format!("at {limit} {count} {}", if count == 1 { one } else { many })
     };
     match rule {
-        Rule::Enum(allowed) => match allowed.as_slice() {
+        Rule::Enum(allowed) => match allowed.entries() {
             [only] => excerpt(only).into_owned(),
             allowed => format!("one of {}", list(allowed.iter().map(|json| json.as_str()))),
         },

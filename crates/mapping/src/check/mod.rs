@@ -69,7 +69,7 @@ impl<'a> Checker<'a> {
     fn rules(&mut self, rules: &'a [Rule], value: Value<'a>) -> Verdict<'a> {
         for rule in rules {
             let keeps = match (rule, value.kind()) {
-                (Rule::Enum(allowed), _) => equality::is_among(value, allowed.iter().map(|json| json.as_str())),
+                (Rule::Enum(allowed), _) => equality::is_among(value, allowed),
                 (Rule::Minimum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_ge),
                 (Rule::ExclusiveMinimum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_gt),
                 (Rule::Maximum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_le),
@@ -183,7 +183,7 @@ impl Mismatch<'_> {
         let span = self.value.span();
         let reached = if matches!(self.fault, Fault::Missing(_)) { span.end } else { span.start };
         let is_constant = match self.fault {
-            Fault::Rule(Rule::Enum(allowed)) | Fault::Alternatives(Rule::Enum(allowed)) => allowed.len() == 1,
+            Fault::Rule(Rule::Enum(allowed)) | Fault::Alternatives(Rule::Enum(allowed)) => allowed.entries().len() == 1,
             _ => false,
         };
         (!is_constant, reached)
@@ -226,8 +226,11 @@ pub(crate) fn is_digits(number: &str) -> bool {
 }
 
 fn compare(number: Value<'_>, bound: &str) -> Option<Ordering> {
-    match (number.as_i64(), bound.parse::<i64>()) {
-        (Some(number), Ok(bound)) => Some(number.cmp(&bound)),
+    let raw = number.raw();
+    let point = raw.bytes().position(|byte| byte == b'.').filter(|_| !raw.bytes().any(|byte| byte | 0x20 == b'e'));
+    match (point.and_then(|point| raw.get(..point)).unwrap_or(raw).parse::<i64>(), bound.parse::<i64>()) {
+        // A fraction matters only beside a bound that is the number's whole part.
+        (Ok(whole), Ok(bound)) if whole != bound || point.is_none() => Some(whole.cmp(&bound)),
         _ => Some(number.as_decimal()?.cmp(&Decimal::parse(bound)?)),
     }
 }

@@ -3,8 +3,6 @@
 mod decode;
 mod select;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
 use toolweir_json::{Document, Object, scan_reply, write_escaped, write_string};
 
@@ -161,7 +159,7 @@ impl Mapper<'_> {
             let out = object.string("mimeType", &essence.to_ascii_lowercase()).key(key);
             out.reserve(bytes.len().div_ceil(3) * 4 + 256);
             out.push('"');
-            STANDARD.encode_string(bytes, out);
+            base64_simd::STANDARD.encode_append(bytes, out);
             out.push('"');
         };
         out.push_str(r#""content":["#);

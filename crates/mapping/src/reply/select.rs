@@ -2,28 +2,88 @@
 //!
 //! The library works on its own tree, which rounds long numbers and sorts keys. But what it passes through stays the
 //! same allocation, so every such value is found again by its address and written as the service wrote it.
+//! That also lets the tree leave out the members that the expression cannot read.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use jmespath::ast::{Ast, Comparator};
 use jmespath::{Rcvar, Variable};
+use rustc_hash::FxHashMap;
 use toolweir_json::{Kind, Object, Value, write_string};
 
+/// The functions whose result can depend on members that the expression does not name.
+const READ_WHOLE_OBJECTS: [&str; 6] = ["contains", "keys", "length", "merge", "to_string", "values"];
+
+thread_local! {
+    /// Parsed on first use. Expressions come from the catalogue alone, so callers cannot make this grow.
+    static PARSED: RefCell<BTreeMap<String, Selector>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+struct Selector {
+    ast: Ast,
+    /// The only keys that it reads, if it has no way to read others.
+    keys: Option<Vec<String>>,
+}
+
 pub(super) fn select(expression: &str, reply: Value<'_>) -> Result<String, String> {
-    let mut tree = Tree::default();
-    // Held to the end, so that no address is used twice.
-    let root = tree.build(reply);
-    let context = &mut jmespath::Context::new(expression, &jmespath::DEFAULT_RUNTIME);
-    let selected = jmespath::parse(expression).and_then(|ast| jmespath::interpret(&root, &ast, context));
-    let selected = selected.map_err(|error| error.reason.to_string())?;
-    let mut out = String::new();
-    tree.write(&mut out, &selected);
-    Ok(out)
+    PARSED.with_borrow_mut(|parsed| {
+        let Selector { ast, keys } = match parsed.get(expression) {
+            Some(selector) => selector,
+            None => {
+                let (ast, mut keys) =
+                    (jmespath::parse(expression).map_err(|error| error.reason.to_string())?, Vec::new());
+                let keys = collect_keys(&ast, &mut keys).then_some(keys);
+                parsed.entry(expression.to_owned()).or_insert(Selector { ast, keys })
+            }
+        };
+        let mut tree = Tree { keys: keys.as_deref(), ..Tree::default() };
+        // Held to the end, so that no address is used twice.
+        let root = tree.build(reply);
+        let context = &mut jmespath::Context::new(expression, &jmespath::DEFAULT_RUNTIME);
+        let selected = jmespath::interpret(&root, ast, context).map_err(|error| error.reason.to_string())?;
+        let mut out = String::new();
+        tree.write(&mut out, &selected);
+        Ok(out)
+    })
+}
+
+/// Adds the keys that an expression names, and returns whether it reads no others.
+fn collect_keys(ast: &Ast, keys: &mut Vec<String>) -> bool {
+    let is_scalar = |side: &Ast| matches!(side, Ast::Literal { value, .. } if !value.is_array() && !value.is_object());
+    match ast {
+        Ast::Field { name, .. } => {
+            keys.extend((!keys.contains(name)).then(|| name.clone()));
+            true
+        }
+        Ast::ObjectValues { .. } => false,
+        Ast::Function { name, .. } if READ_WHOLE_OBJECTS.contains(&name.as_str()) => false,
+        Ast::Comparison { comparator: Comparator::Equal | Comparator::NotEqual, lhs, rhs, .. }
+            if !is_scalar(lhs) && !is_scalar(rhs) =>
+        {
+            false
+        }
+        Ast::Function { args: children, .. } | Ast::MultiList { elements: children, .. } => {
+            children.iter().all(|child| collect_keys(child, keys))
+        }
+        Ast::MultiHash { elements, .. } => elements.iter().all(|pair| collect_keys(&pair.value, keys)),
+        Ast::Expref { ast: node, .. } | Ast::Flatten { node, .. } | Ast::Not { node, .. } => collect_keys(node, keys),
+        Ast::Comparison { lhs, rhs, .. }
+        | Ast::Condition { predicate: lhs, then: rhs, .. }
+        | Ast::Projection { lhs, rhs, .. }
+        | Ast::And { lhs, rhs, .. }
+        | Ast::Or { lhs, rhs, .. }
+        | Ast::Subexpr { lhs, rhs, .. } => collect_keys(lhs, keys) && collect_keys(rhs, keys),
+        Ast::Identity { .. } | Ast::Index { .. } | Ast::Literal { .. } | Ast::Slice { .. } => true,
+    }
 }
 
 #[derive(Default)]
 struct Tree<'a> {
+    /// With these, an object gets no other members.
+    keys: Option<&'a [String]>,
     /// The text of each object, and of each number that the library might write differently.
-    written: BTreeMap<*const Variable, &'a str>,
+    written: FxHashMap<*const Variable, &'a str>,
     /// Values of repeated keys, kept so that their addresses are not used again.
     dropped: Vec<Rcvar>,
 }
@@ -39,8 +99,15 @@ impl<'a> Tree<'a> {
             Kind::Object => {
                 let mut members = BTreeMap::new();
                 for (key, member) in value.members() {
-                    let dropped = members.insert(key.text().into_owned(), self.build(member));
-                    self.dropped.extend(dropped);
+                    let key = key.text();
+                    if self.keys.is_none_or(|keys| keys.iter().any(|named| *named == key)) {
+                        let dropped = members.insert(key.into_owned(), self.build(member));
+                        self.dropped.extend(dropped);
+                    }
+                }
+                // Only an empty object is false.
+                if members.is_empty() && value.members().next().is_some() {
+                    members.insert(String::new(), Rcvar::new(Variable::Null));
                 }
                 Variable::Object(members)
             }

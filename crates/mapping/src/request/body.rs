@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use toolweir_catalogue::{ArchivedBody, ArchivedContent, ArchivedField, ArchivedFormat as Format, ArchivedStyle};
 use toolweir_json::{Kind, Value};
 
@@ -113,9 +111,6 @@ pub(super) fn is_json(field: &ArchivedField) -> bool {
 /// Base64, with or without padding and line breaks.
 pub(super) fn decode_file(name: &str, value: Value<'_>) -> Result<Vec<u8>, RequestError> {
     let text = value.as_str().ok_or_else(|| invalid(name, "expected a file's content as a base64 string"))?;
-    let mut encoded = text.into_owned().into_bytes();
-    encoded.retain(|byte| !byte.is_ascii_whitespace());
-    STANDARD_PAD_INDIFFERENT
-        .decode(encoded)
+    base64_simd::forgiving_decode_to_vec(text.as_bytes())
         .map_err(|_| invalid(name, &format!("expected a file's content in base64, got {}", excerpt(value.raw()))))
 }

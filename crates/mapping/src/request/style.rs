@@ -235,7 +235,13 @@ impl<'a> Writer<'a> {
     }
 
     fn encode(&mut self, text: &str, set: &'static AsciiSet) {
-        self.out.extend(utf8_percent_encode(text, set));
+        for piece in utf8_percent_encode(text, set) {
+            // In wasm, a copy of a length that is not constant is a call into the runtime.
+            match piece.get(..3) {
+                Some(escape) if piece.len() == 3 => self.out.push_str(escape),
+                _ => self.out.push_str(piece),
+            }
+        }
     }
 }
 

@@ -19,6 +19,13 @@ fn an_error_names_the_argument_what_was_expected_and_what_came() {
         (json!({ "maxLength": 1 }), r#""é😀""#, r#"'v': expected at most 1 character, got 2 in "é😀""#),
         (json!({ "minItems": 2 }), "[1]", "'v': expected at least 2 items, got 1 in [1]"),
         (json!({ "uniqueItems": true }), "[1,1.0]", "'v': expected items that all differ, got [1,1.0]"),
+        (
+            json!({ "uniqueItems": true }),
+            r#"[{"a":-0,"é":[1e1]},{"\u00e9":[10],"a":0}]"#,
+            r#"'v': expected items that all differ, got [{"a":-0,"é":[1e1]},{"\u00e9":[10],"a":0}]"#,
+        ),
+        (json!({ "minimum": 0 }), "-0.5", "'v': expected at least 0, got -0.5"),
+        (json!({ "maximum": 2 }), "1.5e1", "'v': expected at most 2, got 1.5e1"),
         (json!({ "pattern": "^a+$" }), r#""ab""#, r#"'v': expected a string that matches ^a+$, got "ab""#),
         (
             json!({ "items": { "properties": { "n": { "type": "number" } } } }),
@@ -43,6 +50,8 @@ fn values_are_compared_by_meaning() {
         (json!({ "type": "integer", "maximum": 18446744073709551615_u64 }), "18446744073709551615"),
         (json!({ "enum": ["é"] }), r#""\u00e9""#),
         (json!({ "enum": [10] }), "1e1"),
+        (json!({ "enum": ["a", 10.0] }), "10"),
+        (json!({ "enum": ["\u{8}/\u{1f}\u{7f}\u{2028}"] }), r#""\u0008\/\u001F\u007f\u2028""#),
         (json!({ "const": { "a": 1, "b": [2] } }), r#"{ "b": [2.0], "a": 1 }"#),
         (json!({ "maxLength": 1 }), r#""\ud83d\ude00""#),
         (json!({ "uniqueItems": true }), r#"[9007199254740993, 9007199254740992, "1", 1, true]"#),

@@ -169,6 +169,45 @@ fn select_trims_a_reply_and_keeps_every_digit() {
 }
 
 #[test]
+fn select_gives_what_the_library_gives_on_the_whole_reply() {
+    let reply =
+        r#"{"a":{"x":1,"y":2},"b":{"x":1,"y":3},"c":{},"":7,"all":[{"k":{"p":1},"n":2},{"k":{},"n":1},{"z":0}]}"#;
+    let expressions = [
+        "a",
+        "[a.x, b]",
+        "a == b",
+        "a != b && a.x",
+        "a == `{\"x\":1}`",
+        "[a] == [b]",
+        "a.x == `1`",
+        "!a",
+        "!c",
+        "c || b",
+        "a || c",
+        "all[?k]",
+        "all[?k].n",
+        "a.*",
+        "keys(a)",
+        "values(b)",
+        "length(a)",
+        "merge(c, a)",
+        "to_string(a)",
+        "contains([a], b)",
+        "sort_by(all[?n], &n)",
+        "map(&k, all)",
+        "not_null(z, a)",
+        "type(a)",
+        r#"["", a.""]"#,
+    ];
+    for select in expressions {
+        let expected =
+            jmespath::compile(select).unwrap().search(jmespath::Variable::from_json(reply).unwrap()).unwrap();
+        let tool = operation("/t", json!({})).shaped(json!({ "select": select })).compile();
+        assert_eq!(tool.result(&ok(JSON, reply))["structuredContent"], json!(*expected), "{select}");
+    }
+}
+
+#[test]
 fn select_leaves_errors_and_other_types_alone() {
     let tool = operation("/t", json!({})).shaped(json!({ "select": "length(a)" })).compile();
     assert!(tool.error(&Reply { status: 404, ..ok(JSON, r#"{"why":1}"#) }).ends_with(r#"{"why":1}"#));
