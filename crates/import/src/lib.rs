@@ -99,10 +99,11 @@ pub fn from_higress(file: &Location, bytes: &[u8], url: Option<&str>) -> Result<
 }
 
 fn parse(file: &Location, bytes: &[u8]) -> Result<Config, Diagnostic> {
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| Diagnostic {
-        position: error.location().map(|at| Position { line: at.line() as usize, column: at.column() as usize }),
-        ..Diagnostic::in_file(file, UserMessageFormatter.format_message(error.original_error()))
+    let options = serde_saphyr::options! { strict_booleans: true, coerce_quoted_scalars: true, with_snippet: false };
+    serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| {
+        let position = error.location().map(|at| Position { line: at.line() as usize, column: at.column() as usize });
+        let unplaced = Diagnostic::in_file(file, UserMessageFormatter.format_message(error.original_error()));
+        Diagnostic { position, ..unplaced }.noting_odd_space(&String::from_utf8_lossy(bytes))
     })
 }
 

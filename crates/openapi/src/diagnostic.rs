@@ -31,6 +31,18 @@ impl Diagnostic {
     pub fn at(file: impl ToString, line: usize, column: usize, cause: impl ToString) -> Self {
         Self { position: Some(Position { line, column }), ..Self::in_file(file, cause) }
     }
+
+    /// For a syntax error in `text`: names a no-break space before it, which YAML takes for a letter and no editor shows.
+    pub fn noting_odd_space(self, text: &str) -> Self {
+        let lines = text.lines().zip(1..=self.position.map_or(0, |position| position.line));
+        let is_odd = |(line, _): &(&str, _)| {
+            line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
+        };
+        match lines.into_iter().find(is_odd) {
+            Some((_, line)) => Self { cause: format!("{}; line {line} has a no-break space", self.cause), ..self },
+            None => self,
+        }
+    }
 }
 
 impl fmt::Display for Diagnostic {

@@ -35,6 +35,8 @@ pub fn assign(operations: &[Operation<'_>], prefix: &str) -> Vec<String> {
         *name = wanted.clone();
         while name.len() > MAX_NAME_LEN || !taken.insert(name.clone()) {
             let hash = hasher.update(operation.label().as_bytes()).finalize().to_hex();
+            // Methods that differ only in case have one label, and must not all try the same names.
+            hasher.update(operation.key.as_bytes());
             *name = format!("{}_{}", &wanted[..wanted.len().min(MAX_NAME_LEN - HASH_LEN - 1)], &hash[..HASH_LEN]);
         }
     }

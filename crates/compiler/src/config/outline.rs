@@ -1,4 +1,4 @@
-//! Walks a config's text key by key, for what serde cannot tell: that a value is missing, and where a key is.
+//! Walks a config's text key by key, for what serde cannot tell: that a value would be misread, and where a key is.
 
 use std::collections::HashSet;
 
@@ -11,6 +11,8 @@ enum Content {
     Blank,
     /// `null` or `~`.
     Null,
+    /// A number that would not be written back as it is, such as `007`, `+49` or `1.10`.
+    OddNumber,
     Some,
 }
 
@@ -21,8 +23,8 @@ enum Open {
 }
 
 /// The first key or item with no value, which would otherwise read as if it were absent: `effect:` would ask for no
-/// confirmation, and `access:` leave the gateway open.
-pub fn first_missing_value(bytes: &[u8]) -> Option<(Position, String)> {
+/// confirmation, and `access:` leave the gateway open. Or the first number that may have been meant as text.
+pub fn first_misread_value(bytes: &[u8]) -> Option<(Position, String)> {
     walk(bytes, |keys, position, content| {
         let takes_null = matches!(
             keys,
@@ -30,7 +32,12 @@ pub fn first_missing_value(bytes: &[u8]) -> Option<(Position, String)> {
                 | ["tools", _, "arguments", _, "default", _, ..]
                 | ["identity", "api_keys", _, "claims", _, ..]
         );
+        // Under any other key the type is known, and text is read as it is written.
+        let is_untyped =
+            keys.iter().any(|key| matches!(*key, "value" | "default" | "claims" | "env" | "audience" | "scopes"));
         let cause = match keys {
+            _ if content == Content::OddNumber && !is_untyped => return None,
+            _ if content == Content::OddNumber => "YAML would change this number; put it in quotes".to_owned(),
             _ if content == Content::Some || content == Content::Null && takes_null => return None,
             [] => return None,
             [.., list, ITEM] => format!("an item of `{list}` has no value; give it one, or remove it"),
@@ -75,6 +82,9 @@ fn walk<T>(bytes: &[u8], mut visit: impl FnMut(&[&str], Position, Content) -> Op
                 match is_null {
                     true if span.slice(&text) == Some(value) => (Content::Null, None),
                     true => (Content::Blank, None),
+                    false if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) && is_odd_number(value) => {
+                        (Content::OddNumber, None)
+                    }
                     false => (Content::Some, None),
                 }
             }
@@ -112,6 +122,15 @@ fn walk<T>(bytes: &[u8], mut visit: impl FnMut(&[&str], Position, Content) -> Op
         }
     }
     None
+}
+
+fn is_odd_number(text: &str) -> bool {
+    let digits = text.trim_start_matches(['+', '-']).replace('_', "").to_ascii_lowercase();
+    let in_base =
+        |(prefix, base)| digits.strip_prefix(prefix).is_some_and(|rest| u64::from_str_radix(rest, base).is_ok());
+    let is_decimal = digits.contains(|one: char| one.is_ascii_digit()) && digits.parse::<f64>().is_ok();
+    let is_number = is_decimal || [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().any(in_base);
+    is_number && !text.parse::<serde_json::Number>().is_ok_and(|number| number.to_string() == text)
 }
 
 fn end_value(open: &mut [Open]) {

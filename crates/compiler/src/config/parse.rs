@@ -13,7 +13,7 @@ use serde_saphyr::{Error, MessageFormatter, Spanned, UserMessageFormatter};
 use toolweir_openapi::{Diagnostic, Location, Position};
 
 use super::Config;
-use super::outline::first_missing_value;
+use super::outline::first_misread_value;
 
 const NEITHER: &str = "the file is neither a config with `backends` nor an OpenAPI document";
 
@@ -33,17 +33,18 @@ impl Config {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T, Diagnostic> {
-    match first_missing_value(bytes) {
+    match first_misread_value(bytes) {
         Some((position, cause)) => Err(Diagnostic { position: Some(position), ..Diagnostic::in_file(file, cause) }),
         None => deserialize(file, bytes),
     }
 }
 
 fn deserialize<T: DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T, Diagnostic> {
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| Diagnostic {
-        position: error.location().map(position),
-        ..Diagnostic::in_file(file, cause(error.original_error()))
+    let options = serde_saphyr::options! { strict_booleans: true, coerce_quoted_scalars: true, with_snippet: false };
+    serde_saphyr::from_reader_with_options(bytes, options).map_err(|error| {
+        let unplaced = Diagnostic::in_file(file, cause(error.original_error()));
+        Diagnostic { position: error.location().map(position), ..unplaced }
+            .noting_odd_space(&String::from_utf8_lossy(bytes))
     })
 }
 
@@ -62,7 +63,7 @@ fn cause(error: &Error) -> Cow<'_, str> {
             "expected keys with values here, as in {key: value}".into()
         }
         Error::Unexpected { expected: "sequence start", .. } => "expected a list here, as in [first, second]".into(),
-        Error::InvalidScalar { ty, .. } if ty.starts_with('u') => "expected a whole number, with no quotes".into(),
+        Error::InvalidScalar { ty, .. } if ty.starts_with('u') => "expected a whole number".into(),
         Error::SerdeInvalidValue { unexpected, expected, .. } => {
             let expected = match expected.as_str() {
                 "a duration" => "a duration such as 30s or 2m",

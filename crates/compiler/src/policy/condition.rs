@@ -8,6 +8,7 @@ const MAX_DEPTH: usize = 48;
 /// The parser takes much stack for each, before it looks at its own limit.
 const MAX_BRACKETS: usize = 8;
 const MAX_BYTES: usize = 16 << 10;
+const TOO_DEEP: &str = "it is nested too deeply";
 const FUNCTIONS: &str = "has, size, int, double, string, startsWith, endsWith, contains, matches, lowerAscii, split, \
                          all, exists, exists_one, map and filter";
 
@@ -15,21 +16,46 @@ pub fn compile(source: &str) -> Result<Expr, String> {
     if source.len() > MAX_BYTES {
         return Err(format!("it is longer than {MAX_BYTES} bytes"));
     }
-    let deeper = |depth: &mut usize, byte| {
-        *depth = (*depth + usize::from(b"([{".contains(&byte))).saturating_sub(usize::from(b")]}".contains(&byte)));
-        Some(*depth)
-    };
-    if source.bytes().scan(0, deeper).any(|depth| depth > MAX_BRACKETS) {
+    if deepest_brackets(source) > MAX_BRACKETS {
         return Err(format!("it has more than {MAX_BRACKETS} brackets inside one another"));
     }
     // With no macros in the environment, each stays a call, which is simpler to run than its expansion.
     let parser = cel::Env::default().parser().max_recursion_depth(MAX_DEPTH as u16);
     let parsed = parser.parse(source).map_err(|errors| match errors.errors.first() {
+        Some(error) if error.msg.contains("Recursion limit") => TOO_DEEP.to_owned(),
         Some(error) => format!("at character {}: {}", error.pos.1, error.msg),
         None => "it is not CEL".to_owned(),
     })?;
     let expression = Lowering::default().lower(&parsed)?;
     if may_be_bool(&expression) { Ok(expression) } else { Err("it must be true or false".into()) }
+}
+
+/// Brackets in text and comments do not count, and one closes only its own kind.
+fn deepest_brackets(source: &str) -> usize {
+    let (mut rest, mut open, mut deepest, mut is_raw) = (source.as_bytes(), Vec::new(), 0, false);
+    while let Some((&byte, after)) = rest.split_first() {
+        let quote = [&b"\"\"\""[..], b"'''", b"\"", b"'"].into_iter().find(|quote| rest.starts_with(quote));
+        rest = match (byte, quote) {
+            (_, Some(quote)) => after_text(&rest[quote.len()..], quote, is_raw).unwrap_or(after),
+            (b'/', _) if after.starts_with(b"/") => after_text(after, b"\n", true).unwrap_or_default(),
+            _ => after,
+        };
+        match byte {
+            b'(' => open.push(b')'),
+            b'[' => open.push(b']'),
+            b'{' => open.push(b'}'),
+            _ => _ = open.pop_if(|closer| *closer == byte),
+        }
+        (deepest, is_raw) = (deepest.max(open.len()), matches!(byte, b'r' | b'R'));
+    }
+    deepest
+}
+
+fn after_text<'a>(mut text: &'a [u8], end: &[u8], is_raw: bool) -> Option<&'a [u8]> {
+    while !text.starts_with(end) {
+        text = text.get(if !is_raw && text.starts_with(b"\\") { 2 } else { 1 }..)?;
+    }
+    text.get(end.len()..)
 }
 
 /// The arguments that a condition reads by name.
@@ -61,7 +87,7 @@ impl<'a> Lowering<'a> {
     fn lower(&mut self, node: &'a IdedExpr) -> Result<Expr, String> {
         self.depth += 1;
         if self.depth > MAX_DEPTH / 2 {
-            return Err("it is nested too deeply".into());
+            return Err(TOO_DEEP.into());
         }
         let lowered = match &node.expr {
             Cel::Literal(value) => self.apply(literal(value)?, []),

@@ -112,3 +112,13 @@ fn work_is_bounded() {
     assert!(compile(&format!("{}true{}", "[".repeat(5000), "]".repeat(5000))).is_err());
     assert_eq!(run(&vec!["args.list == 1"; 200].join(" || "), r#"{"list": 2}"#), Ok(false));
 }
+
+#[test]
+fn only_real_brackets_count_towards_their_limit() {
+    let compile = toolweir_compiler::policy::condition::compile;
+    for hidden in ["('))'+", "(r'\\'+')'+", "(//))\n", "(]"] {
+        assert!(compile(&hidden.repeat(1000)).unwrap_err().contains("brackets inside one another"), "{hidden}");
+    }
+    assert!(compile(r#"args.a == '((((((((((\'' + """[[[[[[[[[["" """ // {{{{{{{{{{"#).is_ok());
+    assert_eq!(compile(&"true ? true : ".repeat(60)).unwrap_err(), "it is nested too deeply");
+}

@@ -223,3 +223,26 @@ fn a_setting_that_does_not_fit_the_document_gets_its_own_line() {
         assert!(error.starts_with(&format!("toolweir.yaml:{expected}")), "{text}: {error}");
     }
 }
+
+#[test]
+fn a_number_that_yaml_would_change_needs_quotes_where_it_may_be_text() {
+    let parse = |text: String| Config::parse(&Location::File("c".into()), text.as_bytes());
+    let fixing = |value| parse(format!("tools: {{a: {{arguments: {{x: {{value: {value}}}}}}}}}"));
+    for odd in ["007", "+4912345", "1.10", "0x1F", "1_000", "123456789012345678901234567890"] {
+        assert_eq!(fixing(odd).unwrap_err().to_string(), "c:1:29: YAML would change this number; put it in quotes");
+        assert!(parse(format!("access: [{{claims: {{zip: [{odd}]}}}}]")).is_err(), "{odd}");
+        assert_eq!(parse(format!("name: {odd}")).unwrap().name.unwrap(), odd);
+    }
+    for plain in ["7", "-1.5", "2.0", "'007'", "1.2.3", "e"] {
+        fixing(plain).unwrap();
+    }
+}
+
+#[test]
+fn quoted_numbers_and_flags_are_read_and_an_invisible_space_is_named() {
+    let settings = gateway(&format!("{SERVER}page_size: '50'\naccess_log: 'true'")).settings;
+    assert_eq!((settings.server.page_size.map(usize::from), settings.access_log), (Some(50), true));
+    for text in [SERVER.replace("mcp: ", "mcp:\u{a0}"), PETS.replace("info: ", "info:\u{a0}")] {
+        assert!(load(text).unwrap_err().cause.ends_with("line 3 has a no-break space"));
+    }
+}

@@ -45,7 +45,7 @@ impl<'s> Files<'s> {
         self.budget.allow_for(&text);
         let mentions_ids = text.contains("$id") || text.contains("$self");
         self.files.borrow_mut().push(File { location: location.clone(), base: base.clone(), text, mentions_ids });
-        root.map_err(|flaw| self.locate(flaw))
+        root.map_err(|flaw| self.locate(flaw).noting_odd_space(&self.files.borrow()[file as usize].text))
     }
 
     pub fn base(&self, at: Spot) -> Location {

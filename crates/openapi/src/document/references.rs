@@ -9,6 +9,8 @@ use crate::sources::is_url;
 
 /// How many `$ref`s may lead one to the next before a value is reached.
 pub const MAX_HOPS: usize = 64;
+/// A base is copied for each `$id` below it.
+const MAX_BASE_BYTES: usize = 512;
 
 /// What one file says with `$self`, `$id` and `$anchor`.
 #[derive(Default)]
@@ -116,7 +118,8 @@ impl Identified {
 
     fn absolute(&self, scope: Option<usize>, reference: &str) -> String {
         let resolved = || {
-            let base = Iri::parse(self.schemas.get_index(scope?)?.0.as_str()).ok()?;
+            let (base, _) = self.schemas.get_index(scope?).filter(|(id, _)| id.len() <= MAX_BASE_BYTES)?;
+            let base = Iri::parse(base.as_str()).ok()?;
             base.resolve(&IriRef::parse(reference).ok()?).ok()
         };
         resolved().map_or_else(|| reference.to_owned(), Iri::into_inner)

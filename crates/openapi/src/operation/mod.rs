@@ -34,7 +34,7 @@ pub struct Operation<'a> {
     pub method: String,
     pub path: &'a str,
     /// Its key in the path item, or in that item's `additionalOperations`.
-    key: &'a str,
+    pub key: &'a str,
     /// The path item that holds it.
     pub item: &'a Node,
     /// The path item as it is written, and the one that its `$ref` names. Both apply.
@@ -59,7 +59,8 @@ impl<'a> Operation<'a> {
                     match document.follow(node) {
                         _ if document.budget().is_spent() => return operations,
                         Some(node) if node.is_object() && is_token(&method) => {
-                            document.budget().spend(STEPS_PER_TOOL + node.list("tags").len());
+                            let texts = path.len() + key.len() + node.text("operationId").map_or(0, str::len);
+                            document.budget().spend(STEPS_PER_TOOL + node.list("tags").len() + texts / BYTES_PER_STEP);
                             let items = [written, referred.unwrap_or(written)];
                             operations.push(Self { method, path, key, item, items, node });
                         }

@@ -2,12 +2,17 @@
 
 use jmespath::ast::Ast;
 
-/// The parser recurses, so an expression's length bounds its depth.
 const MAX_BYTES: usize = 2048;
+/// The parser, which the filter runs too, may recurse at each of these.
+const OPENERS: [char; 6] = ['(', '[', '{', '!', '&', '*'];
+const MAX_OPENERS: usize = 100;
 
 pub fn check(expression: &str) -> Result<(), String> {
     if expression.len() > MAX_BYTES {
         return Err(format!("`select` is longer than the limit of {MAX_BYTES} bytes"));
+    }
+    if expression.matches(OPENERS).count() > MAX_OPENERS {
+        return Err(format!("`select` has more than the limit of {MAX_OPENERS} of `{}`", String::from_iter(OPENERS)));
     }
     let root = jmespath::parse(expression)
         .map_err(|error| format!("`select` is not a JMESPath expression: {}", error.reason))?;

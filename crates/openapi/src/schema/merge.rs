@@ -6,7 +6,7 @@ use toolweir_catalogue::Types;
 
 use super::keywords::{self, is_null_schema};
 use super::{Direction, Graph, Pattern, Schema, SchemaId, Use};
-use crate::document::{Map, Node, Value};
+use crate::document::{BYTES_PER_STEP, Map, Node, Value};
 
 /// Nodes by their identity.
 type Parts<'a> = Map<usize, &'a Node>;
@@ -15,8 +15,8 @@ impl<'a> Graph<'a> {
     pub(super) fn merge(&mut self, nodes: &[&'a Node], name: &'a str, direction: Direction) -> Schema<'a> {
         let parts = self.parts(nodes);
         // What the parts list is all read, however little of it stays.
-        let listed =
-            |(_, value): (_, &Node)| if value.is_array() { value.items().len() } else { value.members().count() };
+        let steps = |item: &Node| 1 + item.as_text().map_or(0, str::len) / BYTES_PER_STEP;
+        let listed = |(_, value): (_, &Node)| value.items().iter().map(steps).sum::<usize>() + value.members().count();
         if !self.document.budget().spend(parts.values().flat_map(|part| part.members()).map(listed).sum()) {
             return Schema::of(Types::ALL);
         }

@@ -175,6 +175,7 @@ impl<'w, 'a> Writer<'w, 'a> {
     /// Keeps an `x-mcp-header` that MCP 2026-07-28 allows. Clients must drop a tool that has any other.
     fn mirror(&mut self, header: &'a Node, schema: &Schema<'_>) -> Option<&'a str> {
         let name = header.as_text().unwrap_or_default();
+        self.graph.document.budget().spend(self.mirrored.len()).then_some(())?;
         let cause = match &self.path {
             None => "only a property that no array, choice or shared schema lies above can have it",
             _ if !is_token(name) => "it is not a header name",

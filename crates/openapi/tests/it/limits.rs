@@ -95,7 +95,8 @@ fn references_cannot_make_a_small_document_a_huge_job() {
             &format!("S: {{ additionalOperations: {{ {} }} }}", many(&|n| format!("M{n}: {{}},\n "))),
         ),
     ];
-    for text in documents {
+    let long_path = format!("/{text}: {{ additionalOperations: {{ {} }} }}", many(&|n| format!("M{n}: {{}},\n ")));
+    for text in documents.into_iter().chain([document(&format!("? {long_path}"), "")]) {
         assert_has(&load(&text).unwrap_err(), "more than the limit of 2000000 steps");
     }
 }
