@@ -6,6 +6,8 @@ const MAX_BYTES: usize = 2048;
 /// The parser, which the filter runs too, may recurse at each of these.
 const OPENERS: [char; 6] = ['(', '[', '{', '!', '&', '*'];
 const MAX_OPENERS: usize = 100;
+/// The library adds it to a position with no check for overflow.
+const MAX_STEP: u32 = 1_000_000;
 
 pub fn check(expression: &str) -> Result<(), String> {
     if expression.len() > MAX_BYTES {
@@ -21,6 +23,9 @@ pub fn check(expression: &str) -> Result<(), String> {
         match ast {
             Ast::Function { name, .. } if jmespath::DEFAULT_RUNTIME.get_function(&name).is_none() => {
                 return Err(format!("`select` calls `{name}`, which is not a JMESPath function"));
+            }
+            Ast::Slice { step, .. } if !(1..=MAX_STEP).contains(&step.unsigned_abs()) => {
+                return Err(format!("`select` has a slice whose step is 0 or beyond {MAX_STEP}"));
             }
             Ast::Function { args: children, .. } | Ast::MultiList { elements: children, .. } => {
                 unvisited.extend(children)

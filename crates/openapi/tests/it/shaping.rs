@@ -145,6 +145,7 @@ fn shaping_that_does_not_fit_is_an_error() {
         (json!({ "name": "health" }), "the name `health` is taken"),
         (json!({ "name": "a b" }), "the name `a b`"),
         (json!({ "select": "!".repeat(2000) }), "more than the limit of 100"),
+        (json!({ "select": "a[2::2147483647]" }), "a slice whose step"),
         (json!({ "select": "items[" }), "not a JMESPath expression"),
         (json!({ "select": "items[?lenght(a) > `1`]" }), "calls `lenght`"),
         (json!({ "request": { "headers": { "Host": "x" } } }), "cannot set `Host`"),
