@@ -9,7 +9,7 @@ use toolweir_bench::{Axis, Point, Workload};
 use toolweir_compiler::{Host, Location, Project};
 use toolweir_host_test::{Config, Request, Response};
 use toolweir_sample::Fill;
-use toolweir_workload::{MODERN, Message, Size, TOOL};
+use toolweir_workload::{Backend, MODERN, Message, Server, Size};
 
 use crate::files::Files;
 use crate::project::Source;
@@ -92,17 +92,8 @@ impl Case {
 /// Answers what a gateway asks before it forwards: an OAuth token, a server's versions, or its tools.
 fn stand_in(callout: &Request) -> Response {
     embedded::stand_in_token(callout).unwrap_or_else(|| {
-        let schema = json!({ "type": "object", "properties": { "view": toolweir_workload::view_schema() } });
-        let result = json!({
-            "resultType": "complete",
-            "ttlMs": 3_600_000,
-            "cacheScope": "public",
-            "supportedVersions": [MODERN],
-            "capabilities": { "tools": {} },
-            "tools": [{ "name": TOOL, "inputSchema": schema }],
-        });
-        let asked: Value = serde_json::from_slice(&callout.body()).unwrap_or_default();
-        Response::new(200).with_json(&json!({ "jsonrpc": "2.0", "id": asked["id"], "result": result }))
+        let reply = Backend::Mcp(Server::default()).answer(Some(MODERN.as_bytes()), &callout.body(), 0);
+        json_reply(reply.chunks.concat())
     })
 }
 
