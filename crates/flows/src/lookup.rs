@@ -20,16 +20,17 @@ impl Backends {
     pub async fn definition(&self, request: &Request<'_>, kind: Kind, name: &str) -> Result<Option<String>, Failure> {
         match self {
             Self::Own(federation) => federation.definition(request, kind, name).await,
-            Self::Transparent(router) => search_pages(router, request, kind, name).await,
+            Self::Transparent(router) => search_pages(router, request, kind, &mut |found| found == name).await,
         }
     }
 }
 
-async fn search_pages(
+/// The first definition whose name `is_sought`.
+pub async fn search_pages(
     router: &Router,
     request: &Request<'_>,
     kind: Kind,
-    name: &str,
+    is_sought: &mut dyn FnMut(&str) -> bool,
 ) -> Result<Option<String>, Failure> {
     let backend = request.visit.worker.settings.transparent_backend().map_or("", |backend| &backend.name);
     let failed = |fault| Failure::backend(backend, fault, false);
@@ -43,7 +44,8 @@ async fn search_pages(
             None => document.root().get("result").ok_or_else(|| failed(Fault::NotMcp))?,
         };
         let mut items = result.get(kind.list_key()).into_iter().flat_map(Value::items);
-        let found = items.find(|item| item.get(kind.name_key()).is_some_and(|found| found.is_text(name)));
+        let found =
+            items.find(|item| item.get(kind.name_key()).and_then(Value::as_str).is_some_and(|name| is_sought(&name)));
         let next = result.get("nextCursor").filter(|next| !next.is_null()).map(|next| next.raw().to_owned());
         if found.is_some() || next.is_none() {
             return Ok(found.map(|found| found.raw().to_owned()));

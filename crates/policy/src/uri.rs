@@ -9,9 +9,12 @@ use percent_encoding::percent_decode_str;
 const SPECIAL: [(&str, &str); 6] =
     [("http", ":80"), ("https", ":443"), ("ws", ":80"), ("wss", ":443"), ("ftp", ":21"), ("file", "localhost")];
 
-/// Servers decode a URI, so `secre%74` must meet the rules for `secret`.
+/// One spelling for a URI or a glob. Servers decode a URI, so `secre%74` must meet the rules for `secret`, and Java
+/// writes `file:///a` as `file:/a`.
 pub fn decoded(uri: &str) -> Cow<'_, str> {
-    percent_decode_str(uri).decode_utf8_lossy()
+    let decoded = percent_decode_str(uri).decode_utf8_lossy();
+    let path = decoded.strip_prefix("file:/").filter(|path| !path.starts_with(['/', '*']));
+    path.map(|path| ["file:///", path].concat().into()).unwrap_or(decoded)
 }
 
 /// Whether a URL parser would leave it as it is. Parsers resolve dot segments, drop tabs and line breaks, trim spaces

@@ -27,7 +27,7 @@ impl Federation {
         request: &Request<'_>,
         kind: Kind,
     ) -> Result<Lists<'a>, Failure> {
-        let fetched = join_all(members.iter().map(|member| member.list(self, request, kind, &|_| true))).await;
+        let fetched = join_all(members.iter().map(|member| member.list(self, request, kind, None))).await;
         let (worker, mut caching) = (request.visit.worker, own_caching(request));
         let (now, mut lists, mut failure) = (worker.now_ms(), Vec::new(), None);
         for (member, list) in members.iter().zip(fetched) {

@@ -23,7 +23,7 @@ const LIST_PATIENCE_MS: u32 = 5_000;
 /// A server that did not answer is left out of lists for this long without being asked.
 const REST_MS: u64 = 5_000;
 /// Any client can ask for a name that a list lacks, so a list that is this new will always do.
-const NEW_MS: u64 = 1_000;
+pub const NEW_MS: u64 = 1_000;
 
 pub struct Member {
     /// In the settings' backends.
@@ -105,17 +105,18 @@ impl Member {
         Wish::of(if self.server.is_asked() { Era::Modern } else { request.era() })
     }
 
-    /// This caller's list: one that is kept, if that `will_do`, or else a new one. A failure is logged and counted.
+    /// This caller's list: one that is kept, unless that lacks the `sought` name, or else a new one. A failure is
+    /// logged and counted. A search for a name holds up no other server's list, so it waits longer.
     pub async fn list(
         &self,
         federation: &Federation,
         request: &Request<'_>,
         kind: Kind,
-        will_do: &dyn Fn(&List) -> bool,
+        sought: Option<&str>,
     ) -> Result<Rc<Cached<Rc<List>>>, Failure> {
         let (worker, name) = (request.visit.worker, &self.server.name);
         let resting = || Failure::backend(name, Fault::Other("failed a moment ago".into()), false);
-        let is_resting = || worker.now_ms() < self.resting_until_ms.get();
+        let is_resting = || sought.is_none() && worker.now_ms() < self.resting_until_ms.get();
         let Some(shelf) = self.shelves.get(kind as usize).filter(|_| !is_resting()) else {
             worker.count("backend_list_failures", &[("backend", name)]);
             return Err(resting());
@@ -123,7 +124,8 @@ impl Member {
         let work = async |link: &Link<'_>| {
             let (now, key) = (worker.now_ms(), || private_key(link, request));
             let is_usable = |list: &Cached<Rc<List>>| {
-                now < list.expires_ms && (now < list.fetched_ms + NEW_MS || will_do(&list.value))
+                let will_do = sought.is_none_or(|name| list.value.find(name).is_some());
+                now < list.expires_ms && (now < list.fetched_ms + NEW_MS || will_do)
             };
             if let Some(list) = shelf.cache.find(key, is_usable) {
                 return Ok(list);
@@ -136,7 +138,8 @@ impl Member {
             };
             Box::pin(shelf.cache.refresh(worker, key(), fetch)).await
         };
-        let wish = Wish { patience_ms: LIST_PATIENCE_MS, ..self.wish(request) };
+        let wish = self.wish(request);
+        let wish = if sought.is_some() { wish } else { Wish { patience_ms: LIST_PATIENCE_MS, ..wish } };
         let listed = self.server.serve(request.visit, wish, work).await;
         if let Err(Failure::Backend(failure)) = &listed {
             worker.log(LogLevel::Warning, &format!("{failure} It is left out of {}.", kind.method()));

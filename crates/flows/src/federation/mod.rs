@@ -17,7 +17,7 @@ use toolweir_mcp::{Era, Refusal, header, method, shown};
 use toolweir_state::Rules;
 
 pub use self::kind::Kind;
-pub use self::member::{Entry, List, Member};
+pub use self::member::{Entry, List, Member, NEW_MS};
 use crate::answer::{Answer, Failure, Outcome};
 use crate::backends::{Owner, View};
 use crate::bridge::legacy_client::LegacyClient;
@@ -96,7 +96,7 @@ impl Federation {
             return Ok(lists.iter().find_map(|(_, list)| find(list)));
         }
         let Some(member) = self.reachable_member(request.visit, name) else { return Ok(None) };
-        Ok(find(&member.list(self, request, kind, &|list| find(list).is_some()).await?.value))
+        Ok(find(&member.list(self, request, kind, Some(name)).await?.value))
     }
 
     /// What a legacy client said of itself when its session began.

@@ -52,13 +52,25 @@ fn a_uri_that_a_parser_would_tidy_meets_no_rule() {
     {
         assert!(is_allowed(uri), "{uri:?}");
     }
-    for uri in
-        ["DB://secret", "file:/secret", "file://localhost/secret", "https://A.example/", "https://a.example:443/"]
+    for uri in ["DB://secret", "file:secret", "file://localhost/secret", "https://A.example/", "https://a.example:443/"]
     {
         assert!(!is_allowed(uri), "{uri:?}");
     }
     for uri in ["file:///public/.\t./x", "file:///sec\nret", "file:///public/.. ", " db://secret", "db://secret%00"] {
         assert!(!is_allowed(uri), "{uri:?}");
+    }
+}
+
+#[test]
+fn a_file_uri_with_one_slash_is_the_one_with_three() {
+    let rule =
+        |denies, glob: &str| Rule { denies, call: true, globs: vec![(Kind::Resource, glob.into())], ..Rule::default() };
+    let access = Access::new(vec![rule(false, "file:/*"), rule(true, "file:///a/*"), rule(true, "file:/b/*")]);
+    for (path, allowed) in [("/a/x", false), ("/b/x", false), ("/c/x", true)] {
+        for name in [format!("file:{path}"), format!("file://{path}")] {
+            let target = Target { kind: Kind::Resource, name: &name, backend: None, effect: Effect::Read };
+            assert_eq!(access.may_call(None, target, None).is_ok(), allowed, "{name}");
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! What the rules hide cannot be told from what does not exist.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
-use toolweir_testkit::{Answer, Client, McpServer, Rest, Transport, tool};
+use toolweir_testkit::{Answer, Client, McpServer, Rest, Service, Transport, tool};
 
 use super::access::rules;
 use super::{Gateway, config, transparent};
+use crate::proxy::{response_of, seen};
 use crate::scripted::{over, result, sent};
 
 /// The whole answer, less the name that was asked for.
@@ -112,12 +115,29 @@ fn a_name_is_looked_up_once_and_a_new_tool_need_not_wait_for_the_list_to_expire(
 
 #[test]
 fn made_up_names_do_not_have_a_kept_list_fetched_again_and_again() {
+    for prefix in ["", "n_"] {
+        let server = McpServer::modern("new");
+        let gateway = before(over(&server, |_, _| None), prefix, json!({ "access": [{ "allow": "call" }] }));
+
+        (0..20).for_each(|n| _ = gateway.modern(json!({})).call(&format!("{prefix}{n}"), json!({})).refusal());
+
+        assert!(sent(&server.seen(), "tools/list").len() <= 4, "two pages on each of two workers");
+    }
+}
+
+#[test]
+fn a_server_too_slow_for_a_merged_list_can_still_be_called() {
     let server = McpServer::modern("new");
-    let gateway = before(over(&server, |_, _| None), "n_", json!({ "access": [{ "allow": "call" }] }));
+    let gateway = before(over(&server, |_, _| None), "n_", json!({ "access": [{ "allow": ["discover", "call"] }] }));
+    gateway.proxy.host().cluster("t/notes", move |request| {
+        let delay = Duration::from_secs(if request.text().contains("tools/list") { 7 } else { 0 });
+        response_of(&server.answer(&seen(request))).after(delay)
+    });
+    let client = gateway.modern(json!({}));
 
-    (0..20).for_each(|n| _ = gateway.modern(json!({})).call(&format!("n_{n}"), json!({})).refusal());
+    client.ask("tools/list", json!({}));
 
-    assert!(sent(&server.seen(), "tools/list").len() <= 4, "two pages on each of two workers");
+    assert_eq!(client.call("n_echo", json!({ "text": "hi" })).text(), "hi");
 }
 
 #[test]
