@@ -208,6 +208,8 @@ impl Exchange {
     /// Sends a request as a callout, whether or not the client is still there.
     pub async fn call(&self, request: &Outgoing<'_>) -> Result<Reply<'_>, SendError> {
         self.publish_trail(Ending::Interrupted);
+        // The proxy's idle timeout may end the request meanwhile.
+        self.publish_id();
         let amendments = self.amendments.borrow().clone();
         let headers = request.callout_headers(&self.headers, &amendments);
         let (status, headers, body) = self.io.call(request.target, &headers, request.body).await?;

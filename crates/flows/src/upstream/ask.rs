@@ -8,10 +8,12 @@ use toolweir_settings::names::AFFINITY_HEADER;
 
 use super::{Caching, Link, Session, each_message, scan_event};
 use crate::answer::Fault;
-use crate::runtime::{Outgoing, field};
+use crate::runtime::{Outgoing, SendError, field};
 use crate::tailor::Tailor;
 
 const MAX_PAGES: usize = 1000;
+/// Of all pages together.
+const MAX_LIST_BYTES: usize = 64 << 20;
 /// A legacy server cannot say how long its lists hold.
 const UNSAID: Caching = Caching { ttl_ms: 60_000, public: false };
 const MAX_TTL_MS: u64 = 24 * 3_600_000;
@@ -55,7 +57,7 @@ impl Link<'_> {
         each: &mut dyn FnMut(Value<'_>),
     ) -> Result<Caching, Fault> {
         let mut caching = Caching { ttl_ms: MAX_TTL_MS, public: true };
-        let mut cursor: Option<String> = None;
+        let (mut cursor, mut bytes) = (None::<String>, 0);
         for _ in 0..MAX_PAGES {
             let page = match self
                 .ask(dialect, method, &|params| cursor.iter().for_each(|at| _ = params.raw("cursor", at)))
@@ -64,6 +66,12 @@ impl Link<'_> {
                 Err(Fault::Rpc { code: rpc::code::METHOD_NOT_FOUND, .. }) if cursor.is_none() => return Ok(UNSAID),
                 page => page?,
             };
+            bytes += page.len();
+            if bytes > MAX_LIST_BYTES {
+                return Err(SendError::TooLarge(MAX_LIST_BYTES).into());
+            } else if !self.visit.worker.has_room(bytes) {
+                return Err(Fault::no_room());
+            }
             let document = scan_reply(page.as_bytes(), usize::MAX).map_err(|_| Fault::NotMcp)?;
             let page = document.root();
             let allowed = self.caching(page);

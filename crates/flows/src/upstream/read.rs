@@ -81,6 +81,11 @@ pub(super) fn rpc_fault(status: u16, body: &[u8]) -> Option<Fault> {
 }
 
 impl Fault {
+    #[cold]
+    pub(super) fn no_room() -> Self {
+        Self::Other("sent a large reply while the gateway held too many others".into())
+    }
+
     pub fn rpc(status: u16, error: Error<'_>) -> Self {
         Self::Rpc { status, code: error.code(), message: error.message().into(), error: error.0.raw().into() }
     }
@@ -117,6 +122,10 @@ impl Events<'_> {
                     }
                     Some(Item::Event(event)) if kinds.contains(&event.kind.as_str()) => return Ok(event),
                     Some(Item::Event(_)) => {}
+                    None if !visit.worker.has_room(size) => {
+                        self.reply.abandon();
+                        return Err(Fault::no_room());
+                    }
                     None => parser.push(self.reply.chunk().await?.ok_or(SendError::BrokeOff)?),
                 }
             },
