@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolweir_testkit::net::{Endpoint, Gateway, Served, free_address};
 use toolweir_testkit::{Answer, Client, Gate, LEGACY, MODERN, McpServer, Part, Request, Rest, Service, eventually};
 
-use crate::support::{ENVOY_VERSIONS, before_mcp, mcp_config, notes_config, with_notes};
+use crate::support::{ENVOY_VERSIONS, before_mcp, mcp_config, notes_config, serve_notes, with_notes};
 
 /// The text of the JSON-RPC error or tool error that `request` ends in.
 #[track_caller]
@@ -148,4 +148,16 @@ fn a_server_that_starts_late_is_noticed() {
 
     eventually("a call gets through", || client.call("whoami", json!({})).json().get("result").is_some());
     assert_eq!(server.calls().len(), 1);
+}
+
+#[test]
+fn an_idle_connection_is_closed_before_its_server_would() {
+    let service = serve_notes();
+    let mut config = notes_config(&service.url());
+    config["backends"]["notes"]["idle_timeout"] = "100ms".into();
+    let gateway = with_notes(config).start();
+
+    assert_eq!(gateway.modern().call("getNote", json!({})).text(), "noted");
+
+    eventually("it is closed", || gateway.admin("/stats").contains("upstream_cx_idle_timeout: 1"));
 }

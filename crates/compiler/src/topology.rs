@@ -143,6 +143,9 @@ impl Timeout {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Seconds(#[serde(serialize_with = "seconds")] pub Duration);
+
 /// A duration as Envoy's configuration writes it.
 fn seconds<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{}s", duration.as_millis() as f64 / 1000.0))
@@ -157,6 +160,8 @@ pub struct Cluster {
     pub tls: Option<Tls>,
     /// Send requests and callouts with the same affinity header to the same server.
     pub sticky: bool,
+    /// When to close a connection that is not in use, in place of the proxy's default.
+    pub idle_timeout: Option<Seconds>,
 }
 
 /// By default, each endpoint's certificate must name its host and lead to one of the system's authorities.

@@ -36,6 +36,10 @@ pub struct Backend {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
+    /// When the proxy closes an unused connection (default 1h). Set it below the server's own keep-alive time.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub idle_timeout: Option<Duration>,
     /// The service's address, in place of the document's. With no path, the document's base paths stay.
     pub url: Option<HttpUrl>,
     /// OpenAPI Overlay files, applied in order.

@@ -20,6 +20,7 @@ impl Linker<'_> {
         let fault = match existing {
             _ if existing.is_empty() || existing.contains(char::is_control) => "`cluster` needs the name of a cluster",
             _ if backend.tls.is_some() => "a `cluster` has its own TLS settings, so `tls` would have no effect",
+            _ if backend.idle_timeout.is_some() => "a `cluster` has its own `idle_timeout`",
             _ if !has_one_address => {
                 "`cluster` takes one URL under `mcp`, and not `sse`; the cluster knows the replicas"
             }

@@ -20,7 +20,7 @@ use toolweir_settings::{self as settings, LOOPBACK_ORIGINS, Section, Settings};
 use crate::Project;
 use crate::config::{Checks, Config, Ledger, Name};
 use crate::module::Kind;
-use crate::topology::{Topology, Tracing};
+use crate::topology::{Seconds, Topology, Tracing};
 
 const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 const DEFAULT_PATH: &str = "/mcp";
@@ -66,6 +66,9 @@ impl Project {
             }
             if let Some(tls) = tls {
                 linker.secure(first_cluster, tls, host).map_err(wrong)?;
+            }
+            for cluster in &mut linker.network.clusters[first_cluster..] {
+                cluster.idle_timeout = backend.idle_timeout.map(Seconds);
             }
             backends.push(linked);
         }

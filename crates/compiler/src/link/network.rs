@@ -112,6 +112,7 @@ fn cluster(name: String, urls: &[HttpUrl]) -> Cluster {
         endpoints: endpoints.into_iter().collect(),
         tls: urls.iter().any(|url| url.tls).then(Tls::default),
         sticky: false,
+        idle_timeout: None,
     }
 }
 
