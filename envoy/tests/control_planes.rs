@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolweir_testkit::net::tokens::{bearer, identity, key_set};
 use toolweir_testkit::net::{Endpoint, Process, Served, free_address, toolweir};
-use toolweir_testkit::{Answer, Client, LEGACY, McpServer, Part, Request, Rest, Transport};
+use toolweir_testkit::{Answer, Client, Gate, LEGACY, McpServer, Part, Request, Rest, Service, Transport};
 use toolweir_toolchain::envoy;
 
 use crate::examples::start_envoy;
-use crate::support::{serve_notes, stdout_of};
+use crate::support::{notes_service, serve_notes, stdout_of};
 
 const HOSTNAME: &str = "mcp.test";
 const WASM: &str = "type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm";
@@ -239,6 +239,12 @@ fn beside_clusters(config: Value, existing: &[Value], check: impl Fn(&str, Endpo
     }
 }
 
+fn cluster_at(name: &str, address: SocketAddr) -> Value {
+    let address = json!({ "socket_address": { "address": address.ip(), "port_value": address.port() } });
+    let endpoints = json!([{ "lb_endpoints": [{ "endpoint": { "address": address } }] }]);
+    json!({ "name": name, "load_assignment": { "cluster_name": name, "endpoints": endpoints } })
+}
+
 #[test]
 fn a_service_is_reached_through_the_filter_and_by_no_other_way() {
     let service = serve_notes();
@@ -303,10 +309,8 @@ fn tokens_are_verified_ahead_of_the_filter() {
 #[test]
 fn a_cluster_of_the_hosts_own_is_used_and_the_plugin_config_switches_a_tool_off() {
     let service = serve_notes();
-    let address = json!({ "socket_address": { "address": "127.0.0.1", "port_value": service.address().port() } });
-    let endpoints = json!([{ "lb_endpoints": [{ "endpoint": { "address": address } }] }]);
     let name = "outbound|80||books.shop.svc.cluster.local";
-    let existing = json!({ "name": name, "load_assignment": { "cluster_name": name, "endpoints": endpoints } });
+    let existing = cluster_at(name, service.address());
     let config = json!({
         "name": "shop",
         "backends": { "only": { "openapi": "books.yaml", "url": "http://books.invalid", "cluster": name } },
@@ -334,4 +338,48 @@ fn envoy_gateway_serves_nothing_while_its_authorization_would_come_too_late() {
 
     assert_eq!(client.call("listBooks", json!({})).status, 503);
     assert_eq!(service.seen(), []);
+}
+
+/// As in a mesh. With trailers, no piece of a reply is marked as the last.
+#[test]
+fn a_backend_may_speak_http2_and_end_its_replies_with_trailers() {
+    let (server, notes) = (McpServer::legacy("old"), notes_service());
+    let both = Served::start_http2(Rest::new(move |request| match &*request.target {
+        McpServer::PATH => server.answer(request),
+        "/books/1" => Answer::empty(200),
+        _ => notes.answer(request),
+    }));
+    let mut existing = cluster_at("mesh", both.address());
+    existing["http2_protocol_options"] = json!({});
+    let backends = json!({
+        "books": { "openapi": "books.yaml", "url": "http://mesh.invalid", "cluster": "mesh" },
+        "old": { "mcp": format!("http://mesh.invalid{}", McpServer::PATH), "cluster": "mesh" },
+    });
+    beside_clusters(json!({ "name": "shop", "backends": backends }), &[existing], |host, endpoint, _| {
+        for endpoint in [endpoint.clone(), endpoint.over_http2()] {
+            let client = Client::modern(endpoint).with_header("host", HOSTNAME);
+            assert_eq!(client.call("listBooks", json!({})).text(), "noted", "{host}");
+            assert!(client.call("getBook", json!({ "id": 1 })).text().contains("200"), "{host}");
+            assert_eq!(client.call("echo", json!({ "text": "hi" })).text(), "hi", "{host}");
+            let watched = client.ask("tools/call", json!({ "name": "slow", "_meta": { "progressToken": 1 } }));
+            assert_eq!((watched.messages().len(), &*watched.text()), (2, "done"), "{host}");
+        }
+    });
+}
+
+#[test]
+fn the_hosts_idle_timeout_during_a_callout_is_a_json_rpc_error() {
+    let (gate, listen) = (Gate::default(), free_address());
+    let silent = Served::start(Rest::always(Answer::stream(200, "application/json", vec![Part::Wait(gate.clone())])));
+    let config = json!({ "name": "shop", "backends": { "only": { "mcp": silent.url(), "timeout": "5m" } } });
+    let mut cluster = Cluster::build("envoy-gateway", &config, listen);
+    cluster.translate_as_envoy_gateway(None);
+    add(&mut cluster.listener, &format!("{MANAGER}/stream_idle_timeout"), "3s".into());
+    let _envoy = cluster.start(envoy::CURRENT, listen);
+    let client = Client::modern(Endpoint::new(&format!("http://{listen}/mcp"))).with_header("host", HOSTNAME);
+
+    let reply = client.call("echo", json!({}));
+
+    assert_eq!((reply.refusal().1, &reply.json()["id"]), (-32603, &json!(1)));
+    gate.open();
 }

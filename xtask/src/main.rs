@@ -86,9 +86,10 @@ fn bench(arguments: &[&str]) -> Result<()> {
 }
 
 fn stress(arguments: &[&str]) -> Result<()> {
-    build()?;
+    // Only the modules and the load need to be fast.
+    run(cargo_with_modules("build")?.arg("--package=toolweir"))?;
     let mut command = cargo("run");
-    command.args(["--release", "--package=toolweir-stress", "--"]).arg(target_dir().join("release/toolweir"));
+    command.args(["--release", "--package=toolweir-stress", "--"]).arg(target_dir().join("debug/toolweir"));
     Ok(run(command.args(arguments))?)
 }
 

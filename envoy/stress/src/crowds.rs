@@ -11,8 +11,8 @@ use toolweir_testkit::{KEY, MODERN, PATIENCE, eventually};
 use crate::mix;
 use crate::proxy::Proxy;
 use crate::rig::Rig;
-use crate::user::{User, keyed};
-use crate::wire::{Fault, Point, Then};
+use crate::user::{Call, User, keyed};
+use crate::wire::{Fault, Point, Quirk, Then};
 
 /// What one worker may hold of requests and replies, as docs/security.md states it.
 const HELD_MIB: usize = 384;
@@ -28,6 +28,7 @@ pub fn gather(rig: &Rig) {
     rig.check("lists that wait for one server", || lists(rig, &proxy, &user()));
     rig.check("slow calls of one service", || slow_calls(rig, &proxy, [(); 4].map(|()| user())));
     rig.check("large calls", || large_calls(rig, &proxy, &user()));
+    rig.check("large events", || large_events(rig, &proxy, &user()));
     // The memory of a module never shrinks, so this takes another proxy to show its own use.
     rig.check("uploads that do not end", || {
         uploads(rig, &Proxy::with(rig, "uploads", mix::single(rig, "rest"), KEY, 1))
@@ -60,7 +61,27 @@ fn slow_calls(rig: &Rig, proxy: &Proxy, users: [User; 4]) {
         assert!(!calls.iter().any(|call| call.is_answered()), "a call was turned away");
         proxy.statistic("cluster.toolweir/notes.upstream_rq_active") == calls.len()
     });
-    calls.into_iter().for_each(|call| call.leave_after(Duration::ZERO));
+    calls.into_iter().for_each(Call::leave);
+}
+
+/// Each is under the limit of a reply, and all together are more than a worker may hold.
+fn large_events(rig: &Rig, proxy: &Proxy, user: &User) {
+    let count = rig.size.crowd / 28;
+    let rise = proxy.rise_in_mib(|| {
+        let large = |_| {
+            let nonce = rig.nonce();
+            rig.backends.arm(nonce, Quirk { padding: 12 << 20, ..wait(Point::InEvent, PATIENCE).into() });
+            user.call("new_echo", nonce)
+        };
+        let mut calls: Vec<_> = (0..count).map(large).collect();
+        eventually("those that find no room are refused", || {
+            calls.extract_if(.., |call| call.is_answered()).for_each(|call| assert!(!call.survives()));
+            calls.len() * 12 <= HELD_MIB
+        });
+        calls.into_iter().for_each(Call::leave);
+    });
+    println!("  {count} events of 12 MiB at once: {rise} MiB more");
+    assert!(rise < 2 * HELD_MIB);
 }
 
 /// Each stage that rewrites one keeps a copy until the server answers.
@@ -82,6 +103,7 @@ fn large_calls(rig: &Rig, proxy: &Proxy, user: &User) {
         panic!("all {count} were let in");
     });
     println!("  {} calls of 4 MB at once: {rise} MiB more", waiting.len());
+    waiting.into_iter().for_each(Call::leave);
     assert!(rise < 2 * HELD_MIB);
 }
 

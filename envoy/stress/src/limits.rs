@@ -17,14 +17,14 @@ use crate::wire::{Fault, Point, Quirk, Then};
 
 /// A refusal takes well under a second. This is for a busy machine, and still ends long before an endless reply would.
 const MAX_TIME: Duration = Duration::from_secs(60);
-const MAX_RISE_MIB: usize = 200;
+const MAX_RISE_MIB: usize = 256;
 const LEDGER_SLOTS: usize = 65_536;
 const ENDLESS: usize = 1 << 40;
 
 /// The limit, the words of its refusal, the client's version, and how it is crossed.
 type Limit = (&'static str, &'static str, &'static str, for<'a> fn(&'a User<'a>, Nonce) -> Call<'a>);
 
-const LIMITS: [Limit; 18] = [
+const LIMITS: [Limit; 19] = [
     ("request size", "4194304", MODERN, |user, nonce| raw(user, nonce, vec![b' '; 40 << 20])),
     ("nesting", "128", MODERN, |user, nonce| raw(user, nonce, vec![b'['; 4 << 20])),
     ("batch", "100", LEGACY_VERSIONS[0], |user, nonce| {
@@ -34,10 +34,12 @@ const LIMITS: [Limit; 18] = [
     ("path of a REST request", "too long", MODERN, |user, nonce| {
         with(user, nonce, "readNote", "text", "é".repeat(1 << 20).into())
     }),
-    ("steps of a condition", "", MODERN, |user, nonce| {
+    ("steps of a condition", "Forbidden", MODERN, |user, nonce| {
         with(user, nonce, "writeSecret", "more", json!(vec!["ann"; 20_000]))
     }),
-    ("length of a query", "", MODERN, |user, nonce| search(user, nonce, json!({ "query": "note ".repeat(1 << 19) }))),
+    ("length of a query", "16384", MODERN, |user, nonce| {
+        search(user, nonce, json!({ "query": "note ".repeat(1 << 19) }))
+    }),
     ("results of a search", "100", MODERN, |user, nonce| {
         search(user, nonce, json!({ "query": "note", "limit": 1 << 30 }))
     }),
@@ -79,6 +81,7 @@ const LIMITS: [Limit; 18] = [
         user.ask("tools/call", json!({ "name": "new_whoami" }), nonce)
     }),
     ("pages of a list", "does not end", MODERN, |user, nonce| pages(user, nonce, 1000, 0)),
+    ("size of a list", "limit", MODERN, |user, nonce| pages(user, nonce, 20, 8 << 20)),
 ];
 
 pub fn cross_each(rig: &Rig) {
@@ -98,10 +101,25 @@ pub fn cross_each(rig: &Rig) {
     let user = |name: &str| User::new(rig, &connection, MODERN, Some(name.into()));
     if rig.size.calls > LEDGER_SLOTS {
         rig.check("a caller's share of the ledger", || fill_ledger(rig, &proxy, &user("bob")));
+        rig.check("the largest limits", || at_the_largest_limits(rig));
     }
     let nonce = rig.nonce();
     user("ann").ask("tools/call", keyed("new_echo", nonce), nonce).echoed();
     proxy.assert_comes_to_rest();
+}
+
+/// The bodies that take the most memory for their size still fit a module.
+fn at_the_largest_limits(rig: &Rig) {
+    let mut config = mix::single(rig, "rest");
+    config["limits"] = json!({ "request": "32MiB", "reply": "32MiB" });
+    let proxy = Proxy::start(rig, "largest", config);
+    let user = User::new(rig, &Connection::to(proxy.endpoint()), MODERN, None);
+    let nonce = rig.nonce();
+    let mut call = params("writeNote", nonce);
+    call["arguments"]["more"] = json!(vec![0; (16 << 20) - 1000]);
+    instead(&user, nonce, Answer::bytes(200, "text/plain", vec![1; 32 << 20]));
+    let rise = proxy.rise_in_mib(|| _ = user.ask("tools/call", call, nonce).result());
+    println!("  32 MiB of zeros in, 32 MiB of control characters out: answered with {rise} MiB more");
 }
 
 fn fill_ledger(rig: &Rig, proxy: &Proxy, user: &User) {

@@ -97,15 +97,15 @@ pub fn steady(rig: &Rig) {
         [Target::hub([&hub; 2]), Target::service(&rest), Target::server([&modern; 2]), Target::server([&legacy; 2])];
     let mut readings = Vec::new();
     during(rig, &targets, || {
+        println!("  resident MiB of {:?}", proxies.map(|proxy| proxy.name));
         for _ in 0..READINGS {
             let_run(rig, rig.size.calls / READINGS);
             readings.push(proxies.map(Proxy::resident_mib));
+            println!("  {:?} after {} calls", readings[readings.len() - 1], rig.tally.calls.get());
         }
     });
     for (at, proxy) in proxies.iter().enumerate() {
-        let readings: Vec<_> = readings.iter().map(|all| all[at]).collect();
-        println!("  resident MiB of {:6} after each tenth: {readings:?}", proxy.name);
-        let (half, end) = (readings[READINGS / 2 - 1], readings[READINGS - 1]);
+        let (half, end) = (readings[READINGS / 2 - 1][at], readings[READINGS - 1][at]);
         rig.check("flat memory", || assert!(end <= half + MAX_GROWTH_MIB, "{} grew", proxy.name));
         proxy.assert_comes_to_rest();
     }

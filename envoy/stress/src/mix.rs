@@ -82,6 +82,7 @@ pub const BROKEN: Job = ("a backend that breaks off", 2, |Visit { user, nonce, t
     // Closing an idle connection may fail whichever call comes next, so that is left to the faults at each step.
     let (at, then) = (Point::ALL[nonce.0 % 4], [Then::Close, Then::Reset][nonce.0 / 4 % 2]);
     user.rig.backends.arm(nonce, Fault { at, wait: Duration::from_millis(nonce.0 as u64 % 3), then });
+    let user = user.with(|client| client.with_header("x-envoy-retry-on", "5xx,reset"));
     assert!(!user.ask("tools/call", watched(tool, nonce), nonce).survives());
 });
 
@@ -98,7 +99,11 @@ pub const REST: [Job; 3] = [
 pub const SEALED: [Job; 3] = [("a key", 1, keyed_call), ("a confirmation", 1, confirmed_call), ("a handle", 2, handle)];
 
 /// For [`hub`].
-pub const GUARDED: [Job; 3] = [
+pub const GUARDED: [Job; 4] = [
+    // So often that Envoy's cache of 4,096 tokens for each worker is full well before half of the calls are made.
+    ("a token that is seen once", 40, |Visit { user, nonce, .. }| {
+        fresh(&user, MODERN, nonce).call("readNote", nonce).echoed();
+    }),
     ("a search", 2, |Visit { user, nonce, .. }| {
         let search = json!({ "name": "search_tools", "arguments": { "query": "shred a note" } });
         assert!(user.ask("tools/call", search, nonce).result().to_string().contains("shredNote"));

@@ -29,6 +29,7 @@ struct Files {
 impl Files {
     fn build(&self, rig: &Rig, mut config: Value) {
         (config["listen"], config["admin"]) = (json!(self.listen), json!(self.admin));
+        config["name"] = "toolweir".into();
         let files = [
             ("toolweir.yaml", config.to_string()),
             ("notes.json", notes::document().to_string()),
@@ -96,6 +97,7 @@ impl<'a> Proxy<'a> {
     pub fn statistic(&self, pattern: &str) -> usize {
         let request = Request::new("GET").with_target(&format!("/stats?filter={pattern}"));
         let page = Endpoint::new(&format!("http://{}", self.files.admin)).send(request).body_text();
+        assert!(page.contains(": "), "no statistic matches {pattern}");
         page.lines().filter_map(|line| line.rsplit_once(": ")?.1.parse::<usize>().ok()).sum()
     }
 

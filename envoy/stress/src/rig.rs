@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use crate::Size;
 use crate::backends::Backends;
 
@@ -19,6 +21,9 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(toolweir: &Path, size: Size) -> Self {
+        // A crowd takes more sockets than the usual soft limit, here and in each Envoy, which inherits this one.
+        let most = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).expect("more open files");
         let toolweir = toolweir.canonicalize().expect("the toolweir command");
         Self { toolweir, size, backends: Backends::start(), tally: Tally::default(), nonces: 0.into() }
     }

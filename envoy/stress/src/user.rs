@@ -97,6 +97,10 @@ impl Call<'_> {
         self.pending.is_answered()
     }
 
+    pub fn leave(self) {
+        self.user.rig.tally.abandoned.add();
+    }
+
     pub fn leave_after(self, patience: Duration) {
         match self.pending.wait_at_most(patience) {
             Some(reply) => _ = judge(self.user, self.nonce, &self.id, &reply),
