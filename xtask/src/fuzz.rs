@@ -47,7 +47,7 @@ fn fuzz(target: &str, seconds: u32) -> Result<Command> {
     let mut command = cargo_fuzz("run", target)?;
     command.arg(corpus).arg(format!("fuzz/seeds/{target}")).arg("--").arg(format!("-max_total_time={seconds}"));
     command.args(["-dict=fuzz/words.dict", "-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"]);
-    command.args(["-verbosity=0", "-print_final_stats=1"]);
+    command.args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
     Ok(command)
 }
 
