@@ -20,6 +20,8 @@ pub struct Plan {
     pub cookies: Vec<Parameter>,
     pub body: Option<Body>,
     pub credentials: Vec<Credential>,
+    /// The call goes to a third party, such as a bucket for uploads, which must learn nothing of the caller.
+    pub is_for_stranger: bool,
     pub reply: ReplyPlan,
 }
 

@@ -80,12 +80,15 @@ impl Rest {
             Failure::Backend(failure) => ended(Ending::BackendFailure, &failure.to_string()),
             other => Err(other),
         };
-        let Tailored { tenancy, headers: tailored } = match Tailor::fit(visit, name) {
+        let Tailored { tenancy, headers: mut tailored } = match Tailor::fit(visit, name) {
             Ok(tailored) => tailored,
             Err(fault) => return failed(fault, false),
         };
+        if tool.plan.is_for_stranger {
+            tailored.clear();
+        }
         let credential = tenancy.map(|tenancy| &tenancy.credential).or(self.credentials.get(position));
-        let credential = credential.unwrap_or(&Credential::None);
+        let credential = credential.filter(|_| !tool.plan.is_for_stranger).unwrap_or(&Credential::None);
         let oauth_token = match credential {
             Credential::Oauth(client) if tool.plan.needs_oauth_token() => match Box::pin(client.token(visit)).await {
                 Ok(token) => Some(token),

@@ -9,6 +9,7 @@ use toolweir_json::write_escaped;
 use crate::Inputs;
 use crate::request::UNRESERVED;
 
+const REDACTED: &str = "[redacted]";
 /// Hiding shorter text would garble a message and protect nothing.
 const SHORTEST_HIDDEN: usize = 4;
 /// In data, shorter text is as likely to be a word or a number that the caller needs.
@@ -55,8 +56,15 @@ impl Secrets {
 #[inline]
 pub(crate) fn redact_data(plan: &ArchivedPlan, inputs: &dyn Inputs, text: &mut Cow<'_, str>) {
     let mut hide = |secret: &str| {
-        if secret.len() >= SHORTEST_HIDDEN_IN_DATA {
-            hide(secret, text);
+        match secret {
+            _ if secret.len() < SHORTEST_HIDDEN_IN_DATA => {}
+            // Hiding it where it is a JSON number would leave no JSON.
+            _ if secret.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-')) => {
+                for before in ["=", "/", "\""] {
+                    replace(text, &[before, secret].concat(), &[before, REDACTED].concat());
+                }
+            }
+            _ => hide(secret, text),
         }
     };
     plan.reply.secrets.iter().filter_map(|name| secret(inputs, name)).for_each(&mut hide);
@@ -88,8 +96,12 @@ fn hide(secret: &str, text: &mut Cow<'_, str>) {
     write_escaped(&mut in_json, secret);
     let in_url = utf8_percent_encode(secret, UNRESERVED).to_string();
     for form in [&in_url.replace('%', "%25"), &in_url, &in_json.replace('/', "\\/"), &in_json, secret] {
-        if text.contains(form) {
-            *text = text.replace(form, "[redacted]").into();
-        }
+        replace(text, form, REDACTED);
+    }
+}
+
+fn replace(text: &mut Cow<'_, str>, from: &str, to: &str) {
+    if text.contains(from) {
+        *text = text.replace(from, to).into();
     }
 }

@@ -74,3 +74,15 @@ fn a_successful_reply_does_not_repeat_what_the_call_sent() {
         assert_eq!((&result["structuredContent"], result.to_string().contains("abcdef")), (&expected, false));
     }
 }
+
+#[test]
+fn hiding_a_secret_leaves_the_data_whole() {
+    let reply =
+        ok("application/json", r#"{"id":123456789012,"next":"/t?k=123456789012","by":"ada@example.com","x":1}"#);
+    let request = json!({ "path": { "who": "{{env.MAIL}}" }, "query": { "k": "{{env.DIGITS}}" } });
+    let who = json!([{ "name": "who", "in": "path", "required": true, "schema": { "type": "string" } }]);
+    let tool = with_parameters("/t/{who}", who).shaped(json!({ "request": request, "select": "[id, next, by]" }));
+
+    let expected = json!([123_456_789_012_u64, "/t?k=[redacted]", "ada@example.com"]);
+    assert_eq!(tool.compile().result(&reply)["structuredContent"], expected);
+}

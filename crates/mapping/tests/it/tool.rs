@@ -19,6 +19,7 @@ impl Inputs for World {
         match name {
             "KEY" => Some(SECRET),
             "LONG" => Some("0123456789/abcdef"),
+            "DIGITS" => Some("123456789012"),
             "MAIL" => Some("ada@example.com"),
             "USER" => Some("ada"),
             "FROM_FILE" => Some("token\n"),

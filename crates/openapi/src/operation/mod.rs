@@ -142,10 +142,10 @@ impl<'a> Compiler<'a> {
         let trimmed = shaping.last(|s| s.select.as_ref()).is_some();
         let output = (self.options.output_schema && !trimmed).then(|| self.output(operation)).flatten();
 
-        // Such as a bucket for uploads: the service's secrets are none of its business.
-        let is_stranger = server.is_foreign && operation.is_public(self.document);
-        let credentials = if is_stranger { Vec::new() } else { self.credentials.clone() };
+        let is_for_stranger = server.is_foreign && operation.is_public(self.document);
+        let credentials = if is_for_stranger { Vec::new() } else { self.credentials.clone() };
         let plan = self.plan(operation, &request, output, &credentials, shaping).map_err(misfit)?;
+        let plan = toolweir_catalogue::Plan { is_for_stranger, ..plan };
         let (definition, mirrored) = self.definition(operation, &name, effect, &request, output, shaping);
         let tags = operation.node.list("tags").iter().filter_map(Node::as_text);
         let keywords = operation.node.list("x-keywords").iter().filter_map(Node::as_text);

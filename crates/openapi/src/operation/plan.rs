@@ -47,16 +47,18 @@ impl<'a> Compiler<'a> {
             place: if is_copied(input) { Place::Member } else { Place::Referenced },
             default: input.default.clone(),
         });
+        let path = path.collect();
         let mut plan = Plan {
             method: operation.method.clone(),
             arguments: arguments.collect(),
             undeclared: request.undeclared().map(|others| self.checks.compile(&self.graph, &others)),
-            path: path.collect(),
+            path: Vec::new(),
             query,
             headers,
             cookies,
             body: self.body_plan(request, &positions).map_err(|cause| shaping.flaw(&["request", "body"], cause))?,
             credentials: Vec::new(),
+            is_for_stranger: false,
             reply: ReplyPlan {
                 select,
                 output: output.map(|output| self.checks.compile(&self.graph, &output)),
@@ -70,6 +72,8 @@ impl<'a> Compiler<'a> {
         plan.credentials = others;
         plan.reply.secrets = plan.secrets().collect::<Set<_>>().into_iter().map(Into::into).collect();
         plan.credentials.extend(basic);
+        // A variable in the path names an account or a project, which replies repeat as data.
+        plan.path = path;
         Ok(plan)
     }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use toolweir_testkit::{Answer, McpServer, Request, Rest};
 
 use super::{GOOD, Gateway, config, token, transparent};
+use crate::proxy::request_of;
 use crate::scripted::{on, result};
 
 fn form(request: &Request) -> BTreeMap<String, String> {
@@ -176,5 +177,20 @@ fn a_private_list_is_not_shared_between_one_callers_tokens() {
 
     for (claims, name) in [(&admin, "n_drop"), (&admin, "n_drop"), (&json!({}), "n_read"), (&json!({}), "n_read")] {
         assert_eq!(gateway.modern(claims.clone()).tool_names(), [name]);
+    }
+}
+
+#[test]
+fn a_public_operation_of_a_third_party_learns_nothing_of_the_caller() {
+    let bank = json!({ "openapi": "uploads.yaml", "credentials": "caller", "forward": ["x-user"] });
+    let gateway = Gateway::start(&json!({ "name": "t", "backends": { "bank": bank } }));
+    let client = gateway.modern(json!({}));
+
+    for (tool, is_told) in [("listStatements", true), ("upload", false)] {
+        let call = client.call_request(tool, json!({})).with_header("x-user", "ada");
+        gateway.proxy.host().start(request_of(&call.with_header("authorization", "Bearer own")));
+        let host = gateway.proxy.host();
+        let sent = host.upstream_requests().pop().unwrap();
+        assert_eq!(["authorization", "x-user"].map(|name| sent.header(name).is_some()), [is_told; 2], "{tool}");
     }
 }

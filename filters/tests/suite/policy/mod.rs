@@ -71,7 +71,11 @@ struct Gateway {
 impl Gateway {
     /// Each variable holds its own name and `-secret`.
     fn start(config: &Value) -> Self {
-        let files = [("bank.yaml", include_str!("bank.yaml")), ("keys.json", r#"{"keys":[{"kty":"RSA"}]}"#)];
+        let files = [
+            ("bank.yaml", include_str!("bank.yaml")),
+            ("uploads.yaml", include_str!("uploads.yaml")),
+            ("keys.json", r#"{"keys":[{"kty":"RSA"}]}"#),
+        ];
         let files = BTreeMap::from(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
         let project =
             Project::load(Location::new("toolweir.yaml", Path::new("")), config.to_string().into(), None, &files);
