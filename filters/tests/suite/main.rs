@@ -11,6 +11,7 @@ mod proxy;
 mod schemas;
 mod scripted;
 mod search;
+mod simd;
 mod state;
 mod to_legacy;
 mod to_modern;

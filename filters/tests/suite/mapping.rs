@@ -44,7 +44,7 @@ fn run(case: Value<'_>) {
     }
 }
 
-fn serve(document: Value<'_>, upstream: &Rest) -> Proxy {
+pub fn serve(document: Value<'_>, upstream: &Rest) -> Proxy {
     let project = Project::load(Location::File("api.json".into()), document.raw().into(), None, &BTreeMap::new());
     let gateway = project.unwrap().link(Host::Envoy).unwrap();
     let mut settings = json!(gateway.settings);
