@@ -1,6 +1,4 @@
-//! What `build` writes for Higress, Istio and Envoy Gateway, in real Envoy.
-//!
-//! No control plane runs here. Each test starts from a listener like the one that the host would generate for the
+//! Stands in for the control planes. It starts from a listener like the one that the host would generate for the
 //! endpoint's route, and applies the generated patches as the host's source does.
 
 use std::fs::{self, File};
@@ -13,32 +11,31 @@ use jsonpath_rust::JsonPath;
 use jsonpath_rust::query::queryable::Queryable;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use toolweir_testkit::net::tokens::{bearer, identity, key_set};
-use toolweir_testkit::net::{Endpoint, Process, Served, free_address, toolweir};
-use toolweir_testkit::{Answer, Client, Gate, LEGACY, McpServer, Part, Request, Rest, Service, Transport};
+use toolweir_testkit::net::tokens::key_set;
+use toolweir_testkit::net::{Endpoint, Process, free_address, toolweir};
 use toolweir_toolchain::envoy;
 
 use crate::examples::start_envoy;
-use crate::support::{notes_service, serve_notes, stdout_of};
+use crate::support::stdout_of;
 
-const HOSTNAME: &str = "mcp.test";
+pub const HOSTNAME: &str = "mcp.test";
 const WASM: &str = "type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm";
-const MANAGER: &str = "/filter_chains/0/filters/0/typed_config";
+pub const MANAGER: &str = "/filter_chains/0/filters/0/typed_config";
 
 /// A build for one host, and the Envoy configuration that it is applied to.
-struct Cluster {
+pub struct Cluster {
     folder: TempDir,
     resources: Vec<Value>,
-    listener: Value,
+    pub listener: Value,
     routes: Value,
     clusters: Vec<Value>,
 }
 
 impl Cluster {
-    fn build(host: &str, config: &Value, listen: SocketAddr) -> Self {
+    pub fn build(host: &str, config: &Value, listen: SocketAddr) -> Self {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("keys.json"), key_set().to_string()).unwrap();
-        fs::write(folder.path().join("books.yaml"), include_str!("../demo/books.yaml")).unwrap();
+        fs::write(folder.path().join("books.yaml"), include_str!("../../demo/books.yaml")).unwrap();
         fs::write(folder.path().join("toolweir.yaml"), config.to_string()).unwrap();
         let build = |host: &str| {
             let arguments = ["build", "toolweir.yaml", "--hostname", HOSTNAME, "--for", host, "--out", host];
@@ -131,7 +128,7 @@ impl Cluster {
     }
 
     /// `later` is a filter that stands between the Wasm filters and the router.
-    fn translate_as_envoy_gateway(&mut self, later: Option<Value>) {
+    pub fn translate_as_envoy_gateway(&mut self, later: Option<Value>) {
         let plugin = &self.spec("EnvoyExtensionPolicy")["wasm"][0];
         let (name, variables) = (&plugin["name"], json!(plugin.query("$.env.hostKeys[*]").unwrap()));
         let filter = "envoy.filters.http.wasm/envoyextensionpolicy/default/shop/wasm/0";
@@ -156,7 +153,7 @@ impl Cluster {
         }
     }
 
-    fn start(&mut self, version: &str, listen: SocketAddr) -> Process {
+    pub fn start(&mut self, version: &str, listen: SocketAddr) -> Process {
         add(&mut self.listener, &format!("{MANAGER}/route_config"), self.routes.clone());
         let bootstrap = json!({
             "node": { "id": "test", "cluster": "test" },
@@ -181,7 +178,7 @@ fn pull(layout: &Path, resources: &str) -> Vec<u8> {
 }
 
 /// JSON Patch's `add`, making missing parents as Envoy Gateway does. A final `0` inserts at the front.
-fn add(target: &mut Value, pointer: &str, value: Value) {
+pub fn add(target: &mut Value, pointer: &str, value: Value) {
     let steps = pointer.strip_suffix("/0").unwrap_or(pointer).split('/').skip(1);
     let place = steps.fold(target, |at, step| if step == "0" { &mut at[0] } else { &mut at[step] });
     match place {
@@ -197,17 +194,8 @@ fn merge(target: &mut Value, patch: Value) {
     }
 }
 
-/// Runs `check` against a gateway for `backend` on each host. It gets the host, the endpoint and a backend's route.
-fn on_each_host(backend: Value, check: impl Fn(&str, Endpoint, &str)) {
-    with_config(json!({ "name": "shop", "backends": { "only": backend } }), check);
-}
-
-fn with_config(config: Value, check: impl Fn(&str, Endpoint, &str)) {
-    beside_clusters(config, &[], check);
-}
-
 /// `existing` are clusters that the host has of its own.
-fn beside_clusters(config: Value, existing: &[Value], check: impl Fn(&str, Endpoint, &str)) {
+pub fn beside_clusters(config: Value, existing: &[Value], check: impl Fn(&str, Endpoint, &str)) {
     for (host, version) in [
         ("istio", envoy::CURRENT),
         ("istio", envoy::OLDEST),
@@ -237,149 +225,4 @@ fn beside_clusters(config: Value, existing: &[Value], check: impl Fn(&str, Endpo
         let _envoy = cluster.start(version, listen);
         check(host, Endpoint::new(&format!("http://{listen}/mcp")), &backend_route);
     }
-}
-
-fn cluster_at(name: &str, address: SocketAddr) -> Value {
-    let address = json!({ "socket_address": { "address": address.ip(), "port_value": address.port() } });
-    let endpoints = json!([{ "lb_endpoints": [{ "endpoint": { "address": address } }] }]);
-    json!({ "name": name, "load_assignment": { "cluster_name": name, "endpoints": endpoints } })
-}
-
-#[test]
-fn a_service_is_reached_through_the_filter_and_by_no_other_way() {
-    let service = serve_notes();
-    on_each_host(json!({ "openapi": "books.yaml", "url": service.url() }), |host, endpoint, backend_route| {
-        // Higress raises buffers through a property that stock Envoy lacks.
-        let book = json!({ "title": "x".repeat(if host == "higress" { 1 } else { 2 << 20 }), "author": "a" });
-        for endpoint in [endpoint.clone(), endpoint.clone().over_http2()] {
-            let client = Client::modern(endpoint).with_header("host", HOSTNAME);
-            assert_eq!(client.call("addBook", book.clone()).text(), "noted", "{host}");
-        }
-        let seen = service.seen();
-        assert_eq!(seen.last().unwrap().header("host"), Some(&*service.address().to_string()), "{host}");
-
-        let around = Request::new("GET").with_target("/books").with_header("host", HOSTNAME);
-        assert_eq!(
-            endpoint.send(around.with_header("x-toolweir-route", backend_route)).body_text(),
-            "the site",
-            "{host}"
-        );
-        assert_eq!(service.seen().len(), seen.len(), "{host}");
-    });
-}
-
-#[test]
-fn a_server_is_served_to_both_eras() {
-    let server = Served::start(McpServer::legacy("old"));
-    on_each_host(json!({ "mcp": server.endpoint() }), |host, endpoint, _| {
-        let legacy = Client::new(endpoint.clone(), LEGACY).with_header("host", HOSTNAME).connect();
-        for client in [legacy, Client::modern(endpoint).with_header("host", HOSTNAME)] {
-            assert_eq!(client.call("echo", json!({ "text": "hi" })).text(), "hi", "{host}");
-        }
-    });
-}
-
-#[test]
-fn a_reply_that_breaks_off_is_a_json_rpc_error() {
-    let half = Answer::stream(200, "application/json", vec![Part::Data(b"{".into()), Part::BreakOff]);
-    let service = Served::start(Rest::always(half));
-    on_each_host(json!({ "openapi": "books.yaml", "url": service.url() }), |host, endpoint, _| {
-        let client = Client::modern(endpoint).with_header("host", HOSTNAME);
-        let call = client.call_request("addBook", json!({ "title": "t", "author": "a" }));
-        let reply = client.send(call.clone());
-        assert_eq!(reply.json()["id"], call.json()["id"], "{host}");
-        assert!(reply.body_text().contains("unknown"), "{host}: {}", reply.body_text());
-    });
-}
-
-#[test]
-fn tokens_are_verified_ahead_of_the_filter() {
-    let service = serve_notes();
-    let backends = json!({ "only": { "openapi": "books.yaml", "url": service.url() } });
-    with_config(json!({ "name": "shop", "backends": backends, "identity": identity() }), |host, endpoint, _| {
-        let status = |authorization: &str| {
-            let client = Client::modern(endpoint.clone()).with_header("host", HOSTNAME);
-            client.with_header("authorization", authorization).call("getBook", json!({ "id": 1 })).status
-        };
-        let good = bearer(json!({}));
-        assert_eq!([status(&good), status(&good[..good.len() - 4])], [200, 401], "{host}");
-    });
-}
-
-#[test]
-fn a_cluster_of_the_hosts_own_is_used_and_the_plugin_config_switches_a_tool_off() {
-    let service = serve_notes();
-    let name = "outbound|80||books.shop.svc.cluster.local";
-    let existing = cluster_at(name, service.address());
-    let config = json!({
-        "name": "shop",
-        "backends": { "only": { "openapi": "books.yaml", "url": "http://books.invalid", "cluster": name } },
-        "endpoints": { "/mcp": {}, "/mcp/read": { "tools": "list*" } },
-        "disabled": { "tools": ["addBook"] },
-    });
-    beside_clusters(config, &[existing], |host, endpoint, _| {
-        let client = Client::modern(endpoint).with_header("host", HOSTNAME);
-        assert_eq!(client.call("listBooks", json!({})).text(), "noted", "{host}");
-        assert_eq!(service.seen().last().unwrap().header("host"), Some("books.invalid"), "{host}");
-        assert_eq!(client.call("addBook", json!({ "title": "t", "author": "a" })).refusal().1, -32602, "{host}");
-    });
-}
-
-#[test]
-fn envoy_gateway_serves_nothing_while_its_authorization_would_come_too_late() {
-    let (service, listen) = (serve_notes(), free_address());
-    let config = json!({ "name": "shop", "backends": { "only": { "openapi": "books.yaml", "url": service.url() } } });
-    let mut cluster = Cluster::build("envoy-gateway", &config, listen);
-    let rbac = json!({ "@type": "type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC" });
-    cluster.translate_as_envoy_gateway(Some(json!({ "name": "envoy.filters.http.rbac", "typed_config": rbac })));
-    let _envoy = cluster.start(envoy::CURRENT, listen);
-
-    let client = Client::modern(Endpoint::new(&format!("http://{listen}/mcp"))).with_header("host", HOSTNAME);
-
-    assert_eq!(client.call("listBooks", json!({})).status, 503);
-    assert_eq!(service.seen(), []);
-}
-
-/// As in a mesh. With trailers, no piece of a reply is marked as the last.
-#[test]
-fn a_backend_may_speak_http2_and_end_its_replies_with_trailers() {
-    let (server, notes) = (McpServer::legacy("old"), notes_service());
-    let both = Served::start_http2(Rest::new(move |request| match &*request.target {
-        McpServer::PATH => server.answer(request),
-        "/books/1" => Answer::empty(200),
-        _ => notes.answer(request),
-    }));
-    let mut existing = cluster_at("mesh", both.address());
-    existing["http2_protocol_options"] = json!({});
-    let backends = json!({
-        "books": { "openapi": "books.yaml", "url": "http://mesh.invalid", "cluster": "mesh" },
-        "old": { "mcp": format!("http://mesh.invalid{}", McpServer::PATH), "cluster": "mesh" },
-    });
-    beside_clusters(json!({ "name": "shop", "backends": backends }), &[existing], |host, endpoint, _| {
-        for endpoint in [endpoint.clone(), endpoint.over_http2()] {
-            let client = Client::modern(endpoint).with_header("host", HOSTNAME);
-            assert_eq!(client.call("listBooks", json!({})).text(), "noted", "{host}");
-            assert!(client.call("getBook", json!({ "id": 1 })).text().contains("200"), "{host}");
-            assert_eq!(client.call("echo", json!({ "text": "hi" })).text(), "hi", "{host}");
-            let watched = client.ask("tools/call", json!({ "name": "slow", "_meta": { "progressToken": 1 } }));
-            assert_eq!((watched.messages().len(), &*watched.text()), (2, "done"), "{host}");
-        }
-    });
-}
-
-#[test]
-fn the_hosts_idle_timeout_during_a_callout_is_a_json_rpc_error() {
-    let (gate, listen) = (Gate::default(), free_address());
-    let silent = Served::start(Rest::always(Answer::stream(200, "application/json", vec![Part::Wait(gate.clone())])));
-    let config = json!({ "name": "shop", "backends": { "only": { "mcp": silent.url(), "timeout": "5m" } } });
-    let mut cluster = Cluster::build("envoy-gateway", &config, listen);
-    cluster.translate_as_envoy_gateway(None);
-    add(&mut cluster.listener, &format!("{MANAGER}/stream_idle_timeout"), "3s".into());
-    let _envoy = cluster.start(envoy::CURRENT, listen);
-    let client = Client::modern(Endpoint::new(&format!("http://{listen}/mcp"))).with_header("host", HOSTNAME);
-
-    let reply = client.call("echo", json!({}));
-
-    assert_eq!((reply.refusal().1, &reply.json()["id"]), (-32603, &json!(1)));
-    gate.open();
 }
