@@ -25,6 +25,6 @@ mod write;
 pub use decimal::Decimal;
 pub use duplicates::fingerprint;
 pub use escape::write_escaped;
-pub use scan::{Fault, MAX_DEPTH, ScanError, scan, scan_reply};
+pub use scan::{Fault, MAX_DEPTH, ScanError, scan, scan_reply, scan_reply_text};
 pub use value::{Document, Items, Kind, Members, Value};
 pub use write::{Object, object, quoted, write_string};

@@ -43,7 +43,7 @@ pub enum Fault {
 
 /// Scans a request. Repeated keys and lone surrogates are refused: parsers disagree on them.
 pub fn scan(bytes: &[u8]) -> Result<Document<'_>, ScanError> {
-    read::<true>(bytes, MAX_DEPTH)
+    read::<true>(text_of(bytes)?, MAX_DEPTH)
 }
 
 /// Scans what a server said, taking whatever the grammar allows.
@@ -51,7 +51,17 @@ pub fn scan(bytes: &[u8]) -> Result<Document<'_>, ScanError> {
 /// The whole text is validated, but containers `depth` levels down show only their raw text and
 /// look empty. With a `depth` of 0 only the root is recorded; `usize::MAX` records everything.
 pub fn scan_reply(bytes: &[u8], depth: usize) -> Result<Document<'_>, ScanError> {
-    read::<false>(bytes, depth)
+    scan_reply_text(text_of(bytes)?, depth)
+}
+
+/// [`scan_reply`], for what is known to be UTF-8.
+#[inline(never)]
+pub fn scan_reply_text(text: &str, depth: usize) -> Result<Document<'_>, ScanError> {
+    read::<false>(text, depth)
+}
+
+fn text_of(bytes: &[u8]) -> Step<&str> {
+    simdutf8::compat::from_utf8(bytes).map_err(|error| fail(Fault::NotUtf8, error.valid_up_to()))
 }
 
 /// The position after a token, or the error.
@@ -65,9 +75,8 @@ struct Open {
     keys: u32,
 }
 
-fn read<const STRICT: bool>(bytes: &[u8], recorded_depth: usize) -> Step<Document<'_>> {
-    let text = simdutf8::compat::from_utf8(bytes).map_err(|error| fail(Fault::NotUtf8, error.valid_up_to()))?;
-    if bytes.first_chunk() == Some(b"\xef\xbb\xbf") {
+fn read<const STRICT: bool>(text: &str, recorded_depth: usize) -> Step<Document<'_>> {
+    if text.as_bytes().first_chunk() == Some(b"\xef\xbb\xbf") {
         return Err(fail(Fault::ByteOrderMark, 0));
     }
     u32::try_from(text.len()).map_err(|_| fail(Fault::TooLong, 0))?;

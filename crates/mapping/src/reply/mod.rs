@@ -4,7 +4,7 @@ mod decode;
 mod select;
 
 use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
-use toolweir_json::{Document, Object, scan_reply, write_escaped, write_string};
+use toolweir_json::{Document, Object, scan_reply_text, write_escaped, write_string};
 
 use self::decode::{Content, Undecodable};
 use crate::Inputs;
@@ -100,12 +100,12 @@ impl Mapper<'_> {
         let reads_json = plan.select.is_some() || plan.output.is_some();
         if let Content::Text(text) = &content
             && (reads_json || media.is_json() || media.essence.is_empty())
-            && let Ok(document) = scan_reply(text.as_bytes(), if reads_json { usize::MAX } else { 0 })
+            && let Ok(document) = scan_reply_text(text, if reads_json { usize::MAX } else { 0 })
         {
             let Some(expression) = plan.select.as_ref() else { return self.json(out, &document) };
             let unfit = |cause: String| did_run(&format!("its reply does not fit the tool's `select`: {cause}"));
             let selected = select::select(expression, document.root()).map_err(unfit)?;
-            let selected = scan_reply(selected.as_bytes(), if plan.output.is_some() { usize::MAX } else { 0 });
+            let selected = scan_reply_text(&selected, if plan.output.is_some() { usize::MAX } else { 0 });
             return self.json(out, &selected.map_err(|error| unfit(error.to_string()))?);
         }
         if plan.output.is_some() {
