@@ -190,7 +190,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
-    #[allow(unsafe_code, reason = "the checks are a tenth of the work of reading a small message")]
+    #[allow(unsafe_code, reason = "every read of a key or value would repeat the checks")]
     fn cut(self, span: Range<usize>) -> &'a str {
         debug_assert!(self.source().get(span.clone()).is_some());
         // SAFETY: the scanner starts and ends each span at an ASCII byte of this text, and a string's has two quotes.

@@ -15,7 +15,7 @@ pub(super) struct Edit<'a> {
     pub set: &'a [Field<'a>],
 }
 
-impl Edit<'_> {
+impl<'a> Edit<'a> {
     #[inline(always)]
     pub fn apply(&self, host: &dyn Host, stream: StreamId, side: Side, old: &Headers) {
         if !self.set.is_empty() || !self.remove.is_empty() || old.has(!self.keep) {
@@ -47,7 +47,8 @@ impl Edit<'_> {
         if removed.len() + set.len() - settled.count_ones() as usize > MAX_SINGLE_CHANGES
             || (side == Side::Response && repeats())
         {
-            return host.replace_headers(stream, side, &self.result(old));
+            let all: Vec<_> = self.untouched(old).chain(set.iter().copied()).collect();
+            return host.replace_headers(stream, side, &all);
         }
         for name in removed {
             host.remove_header(stream, side, name);
@@ -59,12 +60,10 @@ impl Edit<'_> {
         }
     }
 
-    /// The headers that the edit leaves.
-    #[cold]
-    pub fn result<'a>(&'a self, old: &'a Headers) -> Vec<Field<'a>> {
-        let is_set = |name| self.set.iter().any(|field| field.0 == name);
-        let kept = old.classed().filter(|&(role, (name, _))| self.keeps(role, name) && !is_set(name));
-        kept.map(|(_, field)| field).chain(self.set.iter().copied()).collect()
+    /// The old headers that are neither removed nor replaced.
+    pub fn untouched<'h>(self, old: &'h Headers) -> impl Iterator<Item = Field<'h>> + use<'a, 'h> {
+        let is_set = move |name: &[u8]| self.set.iter().any(|field| field.0 == name);
+        old.classed().filter(move |&(role, (name, _))| self.keeps(role, name) && !is_set(name)).map(|(_, field)| field)
     }
 
     fn keeps(&self, role: Roles, name: &[u8]) -> bool {

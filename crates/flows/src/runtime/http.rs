@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use toolweir_mcp::{Field, Headers, Roles};
 
+use super::edit::Edit;
 use super::exchange::Amendment;
 
 pub fn field<'a>(name: &'a str, value: &'a (impl AsRef<[u8]> + ?Sized)) -> Field<'a> {
@@ -58,10 +59,8 @@ impl Outgoing<'_> {
     pub(super) fn callout_headers<'a>(&'a self, client: &'a Headers, amendments: &'a [Amendment]) -> Vec<Field<'a>> {
         let mut fields =
             vec![field(":method", self.method), field(":path", self.path), field(":authority", self.target.authority)];
-        let removed = self.removed(amendments);
-        fields.extend(client.of(self.kept() - Roles::FRAMING).filter(|&(name, _)| {
-            !removed.iter().any(|removed| removed.as_bytes() == name) && !self.set.iter().any(|set| set.0 == name)
-        }));
+        let remove = self.removed(amendments);
+        fields.extend(Edit { keep: self.kept() - Roles::FRAMING, remove: &remove, set: &self.set }.untouched(client));
         fields.extend(self.added(amendments));
         fields
     }
