@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use toolweir_catalogue::{ArchivedRule as Rule, Types};
 use toolweir_json::{Kind, Value};
+use toolweir_redact::{Floor, Secrets};
 
 use super::{Fault, Mismatch, size};
-use crate::secrets::Secrets;
 
 const EXCERPT_BYTES: usize = 80;
 const MOST_LISTED: usize = 30;
@@ -31,7 +31,7 @@ impl Mismatch<'_> {
     }
 
     fn arrival(&self, secrets: &Secrets) -> String {
-        let value = secrets.redact(self.value.raw());
+        let value = secrets.hide(self.value.raw(), Floor::Error);
         let shown = excerpt(&value);
         match (self.fault, self.value.kind()) {
             (Fault::Rule(Rule::MinLength(_) | Rule::MaxLength(_) | Rule::MinItems(_) | Rule::MaxItems(_)), _)

@@ -3,14 +3,17 @@
 mod decode;
 mod select;
 
+use std::borrow::Cow;
+
 use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
 use toolweir_json::{Document, Object, scan_reply_text, write_escaped, write_string};
+use toolweir_redact::{Floor, Secrets};
 
 use self::decode::{Content, Undecodable};
 use crate::Inputs;
 use crate::check::Checker;
 use crate::media::MediaType;
-use crate::secrets::{Secrets, redact_data};
+use crate::secrets;
 
 /// An error page is mostly markup, and says what it has to say early.
 const MOST_ERROR_BYTES: usize = 16 * 1024;
@@ -92,8 +95,10 @@ impl Mapper<'_> {
         let body = decode::decompress(self.reply, self.options.limit).map_err(|error| did_run(&error.to_string()))?;
         let media = self.media_type();
         let mut content = decode::classify(media, &body);
-        if let Content::Text(text) = &mut content {
-            redact_data(&self.tool.plan, self.options.inputs, text);
+        if let Content::Text(text) = &mut content
+            && let Some(hidden) = self.without_secrets(text)
+        {
+            *text = hidden.into();
         }
 
         // Services mislabel JSON, so a tool that counts on it does not go by the label.
@@ -123,6 +128,14 @@ impl Mapper<'_> {
             Content::Binary(bytes) => self.binary(out, media, bytes),
         }
         Ok(())
+    }
+
+    /// The text of a successful reply without what the call sent, if it repeats that.
+    fn without_secrets(&self, text: &str) -> Option<String> {
+        let secrets = secrets::sent(&self.tool.plan, self.options.inputs);
+        let Cow::Owned(hidden) = secrets.hide(text, Floor::Data) else { return None };
+        let is_json = scan_reply_text(text, 0).is_ok();
+        Some(if is_json { secrets.hide_in_json(text, Floor::Data).into_owned() } else { hidden })
     }
 
     fn json(&self, out: &mut String, document: &Document<'_>) -> Result<(), String> {
@@ -201,7 +214,7 @@ impl Mapper<'_> {
                     message.push_str(&format!(" Its body is {} bytes of binary data.", bytes.len()))
                 }
                 Content::Text(text) => {
-                    let text = self.secrets().redact(text.trim_ascii());
+                    let text = self.secrets().hide(text.trim_ascii(), Floor::Error);
                     let (shown, cut) =
                         text.split_at_checked(text.floor_char_boundary(MOST_ERROR_BYTES)).unwrap_or_default();
                     message.extend(["\n", shown, if cut.is_empty() { "" } else { "… (cut short)" }]);
@@ -215,7 +228,7 @@ impl Mapper<'_> {
     fn location(&self) -> String {
         self.reply
             .location
-            .map(|location| format!("\nLocation: {}", self.secrets().redact(location)))
+            .map(|location| format!("\nLocation: {}", self.secrets().hide(location, Floor::Error)))
             .unwrap_or_default()
     }
 
@@ -223,7 +236,7 @@ impl Mapper<'_> {
         MediaType::parse(self.reply.content_type.unwrap_or_default())
     }
 
-    fn secrets(&self) -> Secrets {
-        Secrets::of(self.catalogue, &self.tool.plan, self.options.inputs)
+    fn secrets(&self) -> Secrets<'_> {
+        secrets::known(self.catalogue, &self.tool.plan, self.options.inputs)
     }
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use toolweir_catalogue::{ArchivedCheck, ArchivedContent, ArchivedMember, ArchivedPlace, ArchivedPlan, HasName};
 use toolweir_json::{Value, write_string};
+use toolweir_redact::Secrets;
 
 use super::RequestError;
 use crate::check::{Checker, Mismatch, excerpt, present, suggestion};
-use crate::secrets::Secrets;
 
 pub(super) struct Arguments<'a> {
     /// What sources refer to, by position in the plan's arguments.

@@ -11,7 +11,7 @@ use super::style::{Location, Writer, compact, scalar};
 use super::{RequestError, invalid, multipart};
 use crate::check::{Checker, excerpt};
 use crate::media::MediaType;
-use crate::secrets::Secrets;
+use crate::secrets;
 
 pub(super) struct Encoded<'a> {
     pub content_type: Cow<'a, str>,
@@ -35,7 +35,7 @@ pub(super) fn encode<'p>(
     if let Some(check) = body.check.as_ref() {
         let verdict = Checker::new(call.checks).check(check.get(), value);
         verdict.map_err(|mismatch| {
-            let secrets = Secrets::of(call.catalogue, call.plan, call.inputs);
+            let secrets = secrets::known(call.catalogue, call.plan, call.inputs);
             RequestError::Arguments(mismatch.explain(value, "argument", "arguments", &secrets))
         })?;
     }

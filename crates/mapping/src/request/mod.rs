@@ -9,7 +9,6 @@ mod style;
 
 use std::borrow::Cow;
 
-pub(crate) use style::UNRESERVED;
 use toolweir_catalogue::{ArchivedTool, Catalogue};
 use toolweir_json::Value;
 
