@@ -18,6 +18,7 @@ mod guard;
 mod idempotency;
 mod ledger;
 mod lookup;
+mod oauth;
 mod policy;
 mod request;
 mod rest;

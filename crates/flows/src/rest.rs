@@ -134,8 +134,8 @@ impl Rest {
             Ok(reply) => reply,
             Err(error) => return failed(error.into(), true),
         };
-        if reply.status == 401 {
-            credential.rejected(visit);
+        if let (401, Credential::Oauth(client), Some(token)) = (reply.status, credential, &inputs.oauth_token) {
+            client.rejected(visit, token, crate::oauth::Try::First);
         }
         let limit = worker.settings.limits.reply;
         let body = match reply.body(limit).await {

@@ -61,17 +61,25 @@ pub enum Credentials {
     /// HTTP basic authentication, with user and password in environment variables.
     Basic { username_env: String, password_env: String },
     /// A bearer token from the OAuth client credentials grant or, with `exchange`, for the caller's own token.
-    Oauth {
-        cluster: String,
-        authority: String,
-        path: String,
-        client_id_env: String,
-        client_secret_env: String,
-        #[serde(default)]
-        scopes: Vec<String>,
-        #[serde(default)]
-        audience: Option<String>,
-        #[serde(default)]
-        exchange: bool,
-    },
+    Oauth(OauthGrant),
+}
+
+/// Where and how to ask for a token.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OauthGrant {
+    pub cluster: String,
+    pub authority: String,
+    pub path: String,
+    pub client_id_env: String,
+    pub client_secret_env: String,
+    #[serde(default)]
+    pub scopes: Vec<String>,
+    #[serde(default)]
+    pub audience: Option<String>,
+    /// The URLs of the MCP server that the token is for (RFC 8707).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<String>,
+    #[serde(default)]
+    pub exchange: bool,
 }

@@ -10,7 +10,7 @@ mod search;
 mod section;
 mod toolset;
 
-pub use backend::{Backend, Credentials, McpBackend, Pool};
+pub use backend::{Backend, Credentials, McpBackend, OauthGrant, Pool};
 pub use search::Search;
 pub use section::Section;
 use serde::{Deserialize, Serialize};

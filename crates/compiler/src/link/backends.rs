@@ -23,6 +23,7 @@ impl Linker<'_> {
         self.adopt_cluster(&cluster, backend)?;
         let credentials =
             credentials::link(backend.credentials.as_ref(), service.as_ref(), &cluster, &mut self.network)?;
+        let credentials = credentials::with_resources(credentials, backend.mcp.as_ref());
         self.variables.extend(credentials.iter().flat_map(credentials::variables).cloned());
         if let Some(service) = service {
             self.service(index, &cluster, backend.timeout.unwrap_or(DEFAULT_REST_TIMEOUT), service)?;

@@ -84,6 +84,7 @@ impl Linker<'_> {
         if let Some(written) = &tenant.credentials {
             own.credentials = credentials::link(Some(written), None, cluster, &mut self.network)?;
         }
+        own.credentials = credentials::with_resources(own.credentials, tenant.mcp.as_ref().or(backend.mcp.as_ref()));
         Ok(policy::Tenant { backend: own, ..policy::Tenant::default() })
     }
 

@@ -2,10 +2,10 @@
 
 use http::HeaderName;
 use toolweir_openapi::{ApiKey, Credentials, OAuthClient, Service, TokenEndpoint};
-use toolweir_settings::Credentials as Linked;
+use toolweir_settings::{Credentials as Linked, OauthGrant};
 
 use super::network::Network;
-use crate::config::{BackendCredentials, HttpUrl};
+use crate::config::{BackendCredentials, HttpUrl, Mcp};
 
 pub(super) fn link(
     written: Option<&BackendCredentials>,
@@ -26,8 +26,31 @@ pub(super) fn oauth(endpoint: TokenEndpoint, cluster: &str, network: &mut Networ
     let TokenEndpoint { url, client_id_env, client_secret_env, scopes, audience, exchange } = endpoint;
     let url: HttpUrl = url.parse()?;
     let cluster = network.service_cluster(&format!("{cluster}/oauth"), &url);
-    let (authority, path) = (url.authority, url.target);
-    Ok(Linked::Oauth { cluster, authority, path, client_id_env, client_secret_env, scopes, audience, exchange })
+    Ok(Linked::Oauth(OauthGrant {
+        cluster,
+        authority: url.authority,
+        path: url.target,
+        client_id_env,
+        client_secret_env,
+        scopes,
+        audience,
+        resources: Vec::new(),
+        exchange,
+    }))
+}
+
+/// Has tokens be asked for this MCP server. One token serves both eras, so it names the first URL of each.
+pub(super) fn with_resources(mut credentials: Option<Linked>, server: Option<&Mcp>) -> Option<Linked> {
+    if let Some(Linked::Oauth(grant)) = &mut credentials {
+        let pools = match server {
+            Some(Mcp::Ask(replicas)) => vec![replicas],
+            Some(Mcp::Eras(eras)) => [&eras.modern, &eras.legacy, &eras.sse].into_iter().flatten().collect(),
+            Some(Mcp::Command(_)) | None => Vec::new(),
+        };
+        grant.resources = pools.iter().filter_map(|pool| pool.urls().first()).map(HttpUrl::to_string).collect();
+        grant.resources.dedup();
+    }
+    credentials
 }
 
 /// With no document to consult, the config has to say where the credential goes.
@@ -68,6 +91,6 @@ pub(super) fn variables(credentials: &Linked) -> Vec<&String> {
         Linked::Caller => Vec::new(),
         Linked::Header { env, .. } => vec![env],
         Linked::Basic { username_env, password_env } => vec![username_env, password_env],
-        Linked::Oauth { client_id_env, client_secret_env, .. } => vec![client_id_env, client_secret_env],
+        Linked::Oauth(grant) => vec![&grant.client_id_env, &grant.client_secret_env],
     }
 }

@@ -92,7 +92,9 @@ fn a_token_endpoint_gets_a_cluster_of_its_own() {
     let oauth = "{oauth: {client_id: {env: ID}, client_secret: {env: SECRET}, token_url: 'https://idp.test/token'}}";
     for backend in ["mcp: 'http://a'", "openapi: pets.yaml"] {
         let gateway = gateway(&format!("backends: {{a: {{{backend}, credentials: {oauth}}}}}"));
-        let Some(Credentials::Oauth { cluster, path, .. }) = &gateway.settings.backends[0].credentials else {
+        let Some(Credentials::Oauth(toolweir_settings::OauthGrant { cluster, path, .. })) =
+            &gateway.settings.backends[0].credentials
+        else {
             panic!()
         };
         let cluster = gateway.topology.clusters.iter().find(|known| known.name == *cluster).unwrap();

@@ -31,7 +31,7 @@ pub struct Link<'a> {
     /// Headers that are filled from the caller's claims.
     pub(super) claimed: &'a [(&'a str, String)],
     pub(super) credential: &'a Credential,
-    credential_header: Option<(&'a str, Cow<'a, str>)>,
+    pub(super) credential_header: Option<(&'a str, Cow<'a, str>)>,
 }
 
 /// A session on a legacy server.

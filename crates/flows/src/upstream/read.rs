@@ -49,8 +49,8 @@ impl<'a> Link<'a> {
     /// What a reply of 300 or more means.
     #[cold]
     pub(super) fn fault(&self, status: u16, headers: &Headers, body: &[u8]) -> Fault {
-        if status == 401 {
-            self.credential.rejected(self.visit);
+        if let (401, Some((_, sent))) = (status, &self.credential_header) {
+            self.credential.rejected(self.visit, sent, crate::oauth::Try::First);
         }
         match (status, rpc_fault(status, body)) {
             (401 | 403, _) if !self.sees_caller() => Fault::Denied(status),
