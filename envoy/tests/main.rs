@@ -27,6 +27,8 @@ mod sdks;
 mod search;
 mod state;
 mod stdio;
+mod stdio_relay;
+mod stopping;
 mod stress;
 mod support;
 mod tls;

@@ -18,10 +18,13 @@ fn server() -> Value {
 
 #[test]
 fn a_server_serves_both_eras_and_stops_with_the_gateway() {
-    let gateway = before_mcp(server()).env("OURS", "given").start();
+    let setup = before_mcp(server()).env("OURS", "given");
+    let shared = [("https_proxy", "http://proxy.invalid"), ("NODE_EXTRA_CA_CERTS", "ca.pem"), ("LC_TIME", "C")];
+    let gateway = shared.iter().fold(setup, |setup, (name, value)| setup.env(name, value)).env("LC_TOKEN", "s").start();
     for client in [gateway.modern(), gateway.legacy()] {
         assert_eq!(client.tool_names(), ["variable", "process", "work", "crash"]);
-        for (name, value) in [("PORT", "80"), ("OWN", "given"), ("TOOLWEIR_KEY", "unset")] {
+        let withheld = ["TOOLWEIR_KEY", "OURS", "LC_TOKEN"].map(|name| (name, "unset"));
+        for (name, value) in [("PORT", "80"), ("OWN", "given")].into_iter().chain(shared).chain(withheld) {
             assert_eq!(client.call("variable", json!({ "name": name })).text(), value);
         }
         assert_eq!(
@@ -37,6 +40,17 @@ fn a_server_serves_both_eras_and_stops_with_the_gateway() {
     drop(gateway);
 
     eventually("the server has ended", || fs::read(process.join("cmdline")).unwrap_or_default().is_empty());
+}
+
+#[test]
+fn call_withholds_other_variables_too() {
+    let folder = folder_with(&[("toolweir.yaml", &mcp_config(server()).to_string())]);
+    let mut command = toolweir();
+    command.args(["call", "toolweir.yaml", "variable", r#"{"name": "OURS"}"#]).env("OURS", "given");
+
+    let (code, said) = outcome_of(command.current_dir(&folder));
+
+    assert!(code == 0 && said.contains("unset") && !said.contains("given"), "{said}");
 }
 
 #[test]

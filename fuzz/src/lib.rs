@@ -18,6 +18,7 @@ pub mod redact;
 pub mod reply;
 pub mod search;
 pub mod sse;
+pub mod stdio;
 pub mod token;
 
 mod fixture;

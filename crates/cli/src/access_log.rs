@@ -1,11 +1,10 @@
 //! Shows the proxy's access log to someone who is watching it.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::thread;
-
 use serde_json::{Map, Value};
 
+use crate::output::STDOUT;
 use crate::wording::printable;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// One short line for each request
@@ -17,14 +16,7 @@ pub enum Format {
 impl Format {
     pub fn show(self, line: &str) {
         let readable = (self == Self::Text).then(|| readable(line)).flatten();
-        // The gateway goes on when nobody reads its output any more.
-        _ = writeln!(io::stdout(), "{}", readable.as_deref().unwrap_or(line));
-    }
-
-    /// Shows each line of `log` as it comes, until it ends.
-    pub fn follow(self, log: impl Read + Send + 'static) {
-        let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
-        thread::spawn(move || lines.for_each(|line| self.show(&String::from_utf8_lossy(&line))));
+        STDOUT.print(readable.as_deref().unwrap_or(line));
     }
 }
 

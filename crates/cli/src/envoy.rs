@@ -1,18 +1,29 @@
 //! Envoy's files on disk, and Envoy as a child process.
 
+use std::fs::Permissions;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::{JoinHandle, sleep};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
 use toolweir_compiler::Gateway;
 use toolweir_compiler::render::{self, BOOTSTRAP_FILE, MODULE_FILE, Standalone};
+use toolweir_stdio::Group;
 
-use crate::{files, modules};
+use crate::envoy_admin::Admin;
+use crate::{access_log, files, modules, output};
+
+const ADMIN_SOCKET: &str = "admin.sock";
+/// A socket's whole path must fit in about 100 bytes.
+const MAX_TEMPORARY_PATH: usize = 70;
+const EXIT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Writes all that Envoy needs into `folder`. An Envoy that runs from `reloadable` files takes up the next ones.
 pub fn write(gateway: &Gateway, folder: &Path, ca_bundle: &str, reloadable: bool) -> Result<()> {
@@ -33,18 +44,39 @@ pub fn locate(chosen: Option<&Path>) -> Result<PathBuf> {
     }
 }
 
-/// Stops Envoy when dropped.
-pub struct Process(Child);
+/// A folder for [`write`] that no other user can enter, since what it holds leads to Envoy and to stdio servers.
+pub fn private_folder() -> io::Result<TempDir> {
+    let usual = path::absolute(std::env::temp_dir())?;
+    let parent = if usual.as_os_str().len() <= MAX_TEMPORARY_PATH { usual } else { "/tmp".into() };
+    tempfile::Builder::new().prefix("toolweir-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+}
+
+pub struct Options {
+    pub binary: PathBuf,
+    pub workers: NonZeroUsize,
+    /// How long calls may go on after a reload.
+    pub drain: Duration,
+    /// Where this machine reaches the admin interface, if the config has one.
+    pub admin: Option<SocketAddr>,
+    pub variables: Vec<(String, String)>,
+}
+
+/// Stops Envoy when dropped, and removes its folder.
+pub struct Process {
+    admin: Admin,
+    child: Child,
+    group: Group,
+    has_served: bool,
+    /// The threads that read its output.
+    readers: Vec<JoinHandle<()>>,
+    folder: TempDir,
+}
 
 impl Process {
-    pub fn start(
-        binary: &Path,
-        folder: &Path,
-        workers: NonZeroUsize,
-        drain: Duration,
-        variables: Vec<(String, String)>,
-    ) -> Result<Self> {
-        let child = Command::new(binary)
+    pub fn start(folder: TempDir, options: Options) -> Result<Self> {
+        let Options { binary, workers, drain, admin, variables } = options;
+        let mut command = Command::new(&binary);
+        command
             .args(["--config-path", BOOTSTRAP_FILE, "--concurrency", &workers.to_string(), "--disable-hot-restart"])
             .args(["--log-level", "warn", "--component-log-level", "main:error", "--log-format", "envoy: %l: %v"])
             // After a reload, each open connection closes with its next reply.
@@ -52,37 +84,70 @@ impl Process {
             // Calls are cut after this long, and until then the replaced module stays in memory.
             .args(["--drain-time-s", &drain.as_secs().to_string()])
             .args(["--file-flush-interval-msec", "100"])
-            .current_dir(folder)
+            .current_dir(&folder)
             .envs(variables)
+            // Ctrl-C must not reach Envoy, which would cut its calls.
+            .process_group(0)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .spawn();
-        Ok(Self(child.with_context(|| format!("cannot start {}", binary.display()))?))
+            .stderr(Stdio::piped());
+        if admin.is_none() {
+            command.args(["--config-yaml", &format!("admin: {{address: {{pipe: {{path: {ADMIN_SOCKET}}}}}}}")]);
+        }
+        let admin = admin.map_or_else(|| Admin::Socket(folder.path().join(ADMIN_SOCKET)), Admin::Port);
+        let cannot_start = || format!("cannot start {}", binary.display());
+        let mut child = command.spawn().with_context(cannot_start)?;
+        let group = Group::of(child.id()).with_context(cannot_start)?;
+        let readers = Vec::from_iter(child.stderr.take().map(|log| output::follow(log, output::warn)));
+        Ok(Self { admin, child, group, has_served: false, readers, folder })
     }
 
-    /// Envoy's standard output, which someone must read.
-    pub fn take_access_log(&mut self) -> Option<ChildStdout> {
-        self.0.stdout.take()
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
-    pub fn ensure_running(&mut self) -> Result<()> {
-        match self.0.try_wait()? {
-            Some(status) => bail!("Envoy stopped ({status})"),
-            None => Ok(()),
+    /// Until this, Envoy has no calls, and may be too busy to say so.
+    pub fn note_serving(&mut self) {
+        self.has_served = true;
+    }
+
+    pub fn show_access_log(&mut self, format: access_log::Format) {
+        self.readers.extend(self.child.stdout.take().map(|log| output::follow(log, move |line| format.show(line))));
+    }
+
+    pub fn stop_accepting(&self) {
+        if self.has_served {
+            self.admin.stop_accepting();
         }
     }
 
-    /// Asks rather than kills, so that a wrapper script can pass it on.
-    fn stop(&mut self) -> io::Result<()> {
-        Ok(kill_process(Pid::from_child(&self.0), Signal::TERM)?)
+    pub fn has_calls(&mut self) -> bool {
+        self.has_served && self.ensure_running().is_ok() && self.admin.has_calls()
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
+        match self.child.try_wait()? {
+            Some(status) => bail!("Envoy stopped ({status})"),
+            None => Ok(()),
+        }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.ensure_running().is_ok() && self.stop().is_ok() {
-            let _ = self.0.wait();
-        }
+        // Asked first, Envoy writes out the rest of its access log.
+        self.group.terminate();
+        wait_until(|| self.ensure_running().is_err());
+        self.group.kill();
+        self.child.wait().ok();
+        wait_until(|| self.readers.iter().all(JoinHandle::is_finished));
+    }
+}
+
+fn wait_until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + EXIT_PATIENCE;
+    while !holds() && Instant::now() < deadline {
+        sleep(Duration::from_millis(5));
     }
 }
 

@@ -9,14 +9,18 @@ mod embedded;
 mod enrich;
 pub mod environment;
 mod envoy;
+mod envoy_admin;
 pub mod files;
 mod image;
 mod listing;
 pub mod modules;
+mod output;
 pub mod project;
 mod recipes;
 mod remote;
+mod running;
 mod search;
+mod signals;
 mod stdio;
 mod wording;
 

@@ -1,14 +1,10 @@
 //! The line that Envoy's access log would have for a request.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use humantime_serde::re::humantime::format_rfc3339_millis;
 use toolweir_settings::names::state;
-
-/// Where lines go, once anyone wants them.
-pub type Sink = Arc<OnceLock<Box<dyn Fn(&str) + Send + Sync>>>;
 
 pub fn line(filter_state: &BTreeMap<String, Vec<u8>>, status: u16, duration: Duration) -> Option<String> {
     let published = |key| filter_state.get(&format!("wasm.{key}")).map(|value| String::from_utf8_lossy(value));

@@ -19,6 +19,7 @@ use toolweir_host_test::Request;
 use toolweir_host_test::proxy::UpstreamFailure;
 use toolweir_settings::names::AFFINITY_HEADER;
 
+use crate::shared::Shared;
 use crate::wire;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,10 +32,11 @@ pub struct Clusters {
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     turn: AtomicUsize,
     last_warning: Mutex<Option<(String, Instant)>>,
+    shared: Arc<Shared>,
 }
 
 impl Clusters {
-    pub fn new(clusters: &[Cluster]) -> Result<Self> {
+    pub fn new(clusters: &[Cluster], shared: Arc<Shared>) -> Result<Self> {
         let mut tls = clusters.iter().filter_map(|cluster| cluster.tls.as_ref());
         ensure!(tls.all(|tls| *tls == Tls::default()), "a backend with `tls` needs Envoy: use `run --host envoy`");
         let mut roots = RootCertStore::empty();
@@ -55,6 +57,7 @@ impl Clusters {
             client: Client::builder(TokioExecutor::new()).build((tcp, tls).into()),
             turn: AtomicUsize::new(0),
             last_warning: Mutex::default(),
+            shared,
         })
     }
 
@@ -99,7 +102,7 @@ impl Clusters {
     fn warn(&self, warning: String) {
         let mut last = self.last_warning.lock().expect("no holder panics");
         if last.as_ref().is_none_or(|(text, time)| *text != warning || time.elapsed() > QUIET_AFTER_WARNING) {
-            eprintln!("warning: {warning}");
+            self.shared.warn(&format!("warning: {warning}"));
             *last = Some((warning, Instant::now()));
         }
     }

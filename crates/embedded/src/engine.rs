@@ -6,17 +6,20 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
+use hyper::Method;
 use hyper::body::{Body, Bytes};
+use hyper::http::request;
 use tokio::sync::{mpsc, watch};
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout_at};
 use toolweir_compiler::topology::{Action, Topology};
 use toolweir_host_test::proxy::{Event, Properties, Proxy, UpstreamFailure};
 use toolweir_host_test::{CalloutId, Config, Ending, Frame, Request, StreamId};
 
-use crate::access_log::{self, Sink};
+use crate::access_log;
 use crate::clusters::Clusters;
 use crate::config::DEFAULT_ROUTE;
+use crate::shared::{Shared, until_stopping};
 use crate::wire::{self, Outbox};
 
 /// The upstream is not read while this many chunks wait for the client.
@@ -26,7 +29,8 @@ pub struct Engine {
     state: Mutex<State>,
     actions: BTreeMap<String, Action>,
     clusters: Clusters,
-    log: Option<Sink>,
+    shared: Arc<Shared>,
+    has_access_log: bool,
     started: Instant,
     deadline: watch::Sender<Option<Duration>>,
 }
@@ -45,6 +49,8 @@ struct Client {
     began: Instant,
     /// Zero until the response begins.
     status: u16,
+    /// Ends a stream that only listens, when the host stops.
+    ending: JoinSet<()>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +60,7 @@ enum Peer {
 }
 
 impl Engine {
-    pub fn start(config: Config, topology: &Topology, log: &Sink) -> Result<Arc<Self>> {
+    pub fn start(config: Config, topology: &Topology, shared: &Arc<Shared>) -> Result<Arc<Self>> {
         let named = topology.routes.iter().map(|route| (route.name.clone(), route.action.clone()));
         let default = topology.default_route.iter().map(|route| (DEFAULT_ROUTE.to_owned(), route.action.clone()));
         let (started, proxy) = (Instant::now(), Proxy::new(config.start_time(std::time::SystemTime::now()))?);
@@ -66,8 +72,9 @@ impl Engine {
                 tasks: BTreeMap::new(),
             }),
             actions: named.chain(default).collect(),
-            clusters: Clusters::new(&topology.clusters)?,
-            log: topology.access_log.then(|| log.clone()),
+            clusters: Clusters::new(&topology.clusters, Arc::clone(shared))?,
+            shared: Arc::clone(shared),
+            has_access_log: topology.access_log,
             started,
             deadline: watch::Sender::new(None),
         });
@@ -85,15 +92,25 @@ impl Engine {
             (body.is_end_stream(), mpsc::unbounded_channel(), watch::Sender::new(0));
         let id = self.act(|state| {
             let id = state.proxy.open(0, Properties::default());
-            state
-                .clients
-                .insert(id, Client { frames: sender, waiting: waiting.clone(), began: Instant::now(), status: 0 });
+            state.clients.insert(
+                id,
+                Client {
+                    frames: sender,
+                    waiting: waiting.clone(),
+                    began: Instant::now(),
+                    status: 0,
+                    ending: JoinSet::new(),
+                },
+            );
             state.proxy.client_sends(id, Frame::Headers(wire::request_headers(&head), bodiless));
             id
         });
         let engine = self.clone();
         let on_drop = Box::new(move || engine.act(|state| state.proxy.client_leaves(id)));
         let mut outbox = Outbox { frames, waiting, finished: false, on_drop };
+        if only_listens(&head) {
+            self.end_at_a_stop(id);
+        }
         // The body is read to its end even after a refusal, or a client that is still writing would miss the reply.
         tokio::spawn(async move {
             let mut ended = bodiless;
@@ -114,6 +131,19 @@ impl Engine {
         let mut response = hyper::Response::builder().status(status).body(outbox).map_err(io::Error::other)?;
         *response.headers_mut() = wire::to_map(&headers).map_err(io::Error::other)?;
         Ok(response)
+    }
+
+    fn end_at_a_stop(self: &Arc<Self>, id: StreamId) {
+        let engine = Arc::clone(self);
+        let task = async move {
+            until_stopping(&mut engine.shared.stopping.subscribe()).await;
+            engine.act(|state| state.proxy.client_leaves(id));
+        };
+        self.act(|state| {
+            if let Some(client) = state.clients.get_mut(&id) {
+                client.ending.spawn(task);
+            }
+        });
     }
 
     /// Brings the proxy's clock up to date, tells it something, and carries out what it asks.
@@ -158,7 +188,7 @@ impl Engine {
             }
             Event::Closed(id, summary) => {
                 if let Some((client, write)) =
-                    state.clients.remove(&id).zip(self.log.as_ref().and_then(|log| log.get()))
+                    state.clients.remove(&id).zip(self.shared.access_log.get().filter(|_| self.has_access_log))
                     && let Some(line) = access_log::line(&summary.filter_state, client.status, client.began.elapsed())
                 {
                     write(&line);
@@ -172,8 +202,8 @@ impl Engine {
                 state.tasks.insert(peer, tokio::spawn(task).abort_handle());
             }
             Event::CalloutClosed(id) => state.tasks.remove(&Peer::Callout(id))?.abort(),
-            Event::Log(log) => eprintln!("{log}"),
-            Event::Failed { error, .. } => eprintln!("error: {error}"),
+            Event::Log(log) => self.shared.warn(&log.to_string()),
+            Event::Failed { error, .. } => self.shared.warn(&format!("error: {error}")),
         }
         Some(())
     }
@@ -186,6 +216,7 @@ impl Engine {
         request: Request,
         mut routed: Option<(Action, watch::Receiver<usize>)>,
     ) {
+        let _delays_a_stop = self.shared.stopping.subscribe();
         let relay = async {
             let reply = self.clusters.send(&cluster, &request, routed.as_ref().map(|(action, _)| action)).await?;
             let (head, mut body) = reply.into_parts();
@@ -212,6 +243,11 @@ impl Engine {
             });
         }
     }
+}
+
+/// Whether a client's request opens a stream that has no end, which a stop therefore cannot wait for.
+fn only_listens(head: &request::Parts) -> bool {
+    head.method == Method::GET || head.headers.get("mcp-method").is_some_and(|name| name == "subscriptions/listen")
 }
 
 /// Wakes the proxy for its ticks and timeouts, for as long as anything else uses it.

@@ -3,13 +3,10 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use toolweir_compiler::config::Address;
 use toolweir_compiler::render::DEFAULT_CA_BUNDLE;
 use toolweir_compiler::topology::Topology;
@@ -19,10 +16,13 @@ use toolweir_settings::names::KEY_VARIABLE;
 
 use crate::files::Files;
 use crate::project::Source;
+use crate::running::{self, Running};
 use crate::stdio::Servers;
-use crate::{access_log, embedded, environment, envoy, recipes};
+use crate::{access_log, embedded, environment, envoy, output, recipes};
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
+/// How often to look for changed files, and whether Envoy still runs.
+const POLL: Duration = Duration::from_millis(100);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +30,7 @@ Examples:
   toolweir run toolweir.yaml --watch --admin 9901
 
 The first line on standard output is `ready URL`, once requests succeed.
+Ctrl-C, SIGTERM or SIGHUP stops it once the calls in flight are over. A second Ctrl-C stops it at once.
 An https backend is verified against the system's authorities, or those in the file that SSL_CERT_FILE names.";
 
 /// Build a gateway and serve it
@@ -69,22 +70,22 @@ enum Proxy {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let running = Running::until_a_signal()?;
     let mut inputs = Inputs::default();
-    let (gateway, servers) = args.compile(&mut inputs)?;
-    inputs.servers = servers;
+    let (gateway, servers) = args.compile(&mut inputs, &running)?;
+    running.parts().servers = servers;
     inputs.documents.take_compiled();
     match args.host {
         Some(Proxy::Embedded) => {
             ensure!(args.envoy.is_none(), "--envoy and --host embedded exclude each other");
-            serve_embedded(&args, gateway, inputs)?;
+            serve_embedded(&args, gateway, inputs, &running)
         }
         None if args.envoy.is_none() && toolweir_toolchain::envoy::find().is_none() => {
-            eprintln!("note: no Envoy was found, so this is the embedded host, which is for development");
-            serve_embedded(&args, gateway, inputs)?;
+            output::warn("note: no Envoy was found, so this is the embedded host, which is for development");
+            serve_embedded(&args, gateway, inputs, &running)
         }
-        Some(Proxy::Envoy) | None => serve_with_envoy(&args, gateway, inputs)?,
+        Some(Proxy::Envoy) | None => serve_with_envoy(&args, gateway, inputs, &running),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// What the gateway that is being served was made from.
@@ -92,16 +93,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
 struct Inputs {
     files: Files,
     documents: Cache,
-    servers: Servers,
 }
 
 impl Args {
-    fn compile(&self, inputs: &mut Inputs) -> Result<(Gateway, Servers)> {
-        let Inputs { files, documents, servers } = inputs;
+    fn compile(&self, inputs: &mut Inputs, running: &Running) -> Result<(Gateway, Servers)> {
+        let Inputs { files, documents } = inputs;
         let mut project = self.source.load_from(self.source.read(files)?, files, self.watch.then_some(documents))?;
         project.config.override_addresses(self.listen, self.admin);
         project.config.access_log.get_or_insert(true);
-        let servers = servers.start_for(&mut project)?;
+        let current = running.parts().servers.clone();
+        let servers = current.start_for(&mut project)?;
         Ok((crate::project::link(project, Host::Envoy)?, servers))
     }
 
@@ -109,30 +110,34 @@ impl Args {
     fn reload_if_changed(
         &self,
         inputs: &mut Inputs,
+        running: &Running,
         asked: (SocketAddr, Option<SocketAddr>),
         install: impl FnOnce(Gateway) -> Result<()>,
     ) {
+        let mut unused = running.parts().servers.take_unused();
+        unused.stop();
         if !self.watch || !inputs.files.changed() {
             return;
         }
         inputs.files = Files::default();
-        let reloaded = self.compile(inputs).and_then(|(gateway, servers)| {
+        let reloaded = self.compile(inputs, running).and_then(|(gateway, servers)| {
             let topology = &gateway.topology;
             ensure!((topology.listen, topology.admin) == asked, "a new `listen` or `admin` takes a restart");
             install(gateway)?;
-            inputs.servers = servers;
+            running.parts().servers.replace(servers);
             Ok(())
         });
         let compiled = inputs.documents.take_compiled();
-        match reloaded {
-            Ok(()) if compiled.is_empty() => eprintln!("reloading {}", self.source.file),
-            Ok(()) => eprintln!("reloading {}; compiled again: {}", self.source.file, compiled.join(", ")),
-            Err(error) => eprintln!("error: {error:#}\nstill serving the last version that compiled"),
-        }
+        output::warn(&match reloaded {
+            Ok(()) if compiled.is_empty() => format!("reloading {}", self.source.file),
+            Ok(()) => format!("reloading {}; compiled again: {}", self.source.file, compiled.join(", ")),
+            Err(error) => format!("error: {error:#}\nstill serving the last version that compiled"),
+        });
     }
 }
 
-fn serve_with_envoy(args: &Args, mut gateway: Gateway, mut inputs: Inputs) -> Result<()> {
+/// Returns only an error: a signal ends the process from another thread.
+fn serve_with_envoy(args: &Args, mut gateway: Gateway, mut inputs: Inputs, running: &Running) -> Result<ExitCode> {
     let binary = envoy::locate(args.envoy.as_deref())?;
     let mut variables = environment::for_run(&gateway.topology)?;
     if args.watch {
@@ -143,70 +148,71 @@ fn serve_with_envoy(args: &Args, mut gateway: Gateway, mut inputs: Inputs) -> Re
     let (listen, admin) = (free(asked.0)?, asked.1.map(free).transpose()?);
     (gateway.topology.listen, gateway.topology.admin) = (listen, admin);
 
-    let stop = stop_flag()?;
-    let folder = tempfile::Builder::new().prefix("toolweir-").tempdir()?;
-    let write = |gateway: &Gateway| envoy::write(gateway, folder.path(), &ca_bundle()?, args.watch);
-    write(&gateway)?;
-    let mut process =
-        envoy::Process::start(&binary, folder.path(), args.workers, gateway.topology.longest_call(), variables)?;
-    let log = process.take_access_log().context("Envoy has no output")?;
-    // Sleeps, then says whether to go on. Ctrl-C reaches Envoy too, so its exit is no error then.
-    let mut goes_on = |pause| -> Result<bool> {
-        sleep(Duration::from_millis(pause));
-        let running = process.ensure_running();
-        if stop.load(Ordering::Relaxed) { Ok(false) } else { running.map(|()| true) }
-    };
+    let write = |gateway: &Gateway, folder: &Path| envoy::write(gateway, folder, &ca_bundle()?, args.watch);
+    let drain = gateway.topology.longest_call();
+    let options = envoy::Options { binary, workers: args.workers, drain, admin: admin.map(reachable), variables };
+    {
+        let mut parts = running.parts();
+        let folder = envoy::private_folder()?;
+        running.remove_on_abort(folder.path().to_owned());
+        write(&gateway, folder.path())?;
+        parts.host = Some(running::Host::Envoy(envoy::Process::start(folder, options)?));
+    }
 
     // An Envoy that rejects a reloadable listener does not exit; it waits for a better one.
     let deadline = Instant::now() + START_TIMEOUT;
     while !envoy::is_serving(reachable(listen)) {
         ensure!(Instant::now() < deadline, "Envoy did not begin to serve within {START_TIMEOUT:?}");
-        if !goes_on(10)? {
-            return Ok(());
-        }
+        sleep(Duration::from_millis(10));
+        running.parts().envoy().ensure_running()?;
     }
+    running.parts().envoy().note_serving();
     announce(&gateway.topology, listen)?;
-    args.log.follow(log);
+    running.parts().envoy().show_access_log(args.log);
     if let Some(admin) = admin {
-        eprintln!("metrics http://{}/stats/prometheus", reachable(admin));
+        output::warn(&format!("metrics http://{}/stats/prometheus", reachable(admin)));
     }
     drop(gateway);
 
-    while goes_on(100)? {
-        args.reload_if_changed(&mut inputs, asked, |mut gateway| {
+    loop {
+        sleep(POLL);
+        running.parts().envoy().ensure_running()?;
+        args.reload_if_changed(&mut inputs, running, asked, |mut gateway| {
             (gateway.topology.listen, gateway.topology.admin) = (listen, admin);
             environment::for_run(&gateway.topology)?;
-            write(&gateway)
+            write(&gateway, running.parts().envoy().folder())
         });
     }
-    Ok(())
 }
 
-fn serve_embedded(args: &Args, gateway: Gateway, mut inputs: Inputs) -> Result<()> {
+/// Returns only an error, as [`serve_with_envoy`] does.
+fn serve_embedded(args: &Args, gateway: Gateway, mut inputs: Inputs, running: &Running) -> Result<ExitCode> {
     let asked = (gateway.topology.listen, gateway.topology.admin);
     let listener = TcpListener::bind(asked.0).with_context(|| format!("cannot listen on {}", asked.0))?;
     let listen = listener.local_addr()?;
     let host = Embedded::start(embedded::live(&gateway)?, &gateway.topology)?;
-    let stop = stop_flag()?;
-    host.serve(listener)?;
-    announce(&gateway.topology, listen)?;
     let format = args.log;
-    host.log_to(move |line| format.show(line));
+    host.log_to(move |line| format.show(line), output::warn);
+    running.parts().host = Some(running::Host::Embedded(host));
+    // The port is open already. A request waits there, so that its line in the log cannot come first.
+    announce(&gateway.topology, listen)?;
+    running.parts().embedded().serve(listener)?;
     drop(gateway);
 
-    while !stop.load(Ordering::Relaxed) {
-        sleep(Duration::from_millis(100));
-        args.reload_if_changed(&mut inputs, asked, |gateway| {
-            host.replace(embedded::live(&gateway)?, &gateway.topology)
+    loop {
+        sleep(POLL);
+        args.reload_if_changed(&mut inputs, running, asked, |gateway| {
+            let config = embedded::live(&gateway)?;
+            running.parts().embedded().replace(config, &gateway.topology)
         });
     }
-    Ok(())
 }
 
 /// Standard output is for programs, so the recipes go elsewhere.
 fn announce(topology: &Topology, listen: SocketAddr) -> io::Result<()> {
     writeln!(io::stdout(), "ready http://{}{}", reachable(listen), topology.path)?;
-    writeln!(io::stderr(), "{}", recipes::for_editors(topology, reachable(listen)))
+    output::warn(&recipes::for_editors(topology, reachable(listen)));
+    Ok(())
 }
 
 /// The address, with port 0 replaced by a free one. Envoy cannot be left to find out: it shares a port with any other
@@ -223,15 +229,6 @@ fn reachable(address: SocketAddr) -> SocketAddr {
         SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, address.port()).into(),
         SocketAddr::V6(_) => (std::net::Ipv6Addr::LOCALHOST, address.port()).into(),
     }
-}
-
-/// Turns true when the user or a supervisor asks us to stop.
-fn stop_flag() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::<AtomicBool>::default();
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    Ok(stop)
 }
 
 fn ca_bundle() -> Result<String> {
