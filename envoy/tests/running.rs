@@ -1,8 +1,10 @@
 //! `toolweir run`: starting, stopping and reloading.
 
-use std::net::TcpStream;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{fs, thread};
 
 use serde_json::json;
@@ -22,6 +24,23 @@ fn stopping_the_command_stops_envoy() {
     drop(gateway);
 
     assert!(TcpStream::connect(address).is_err());
+}
+
+#[test]
+fn the_embedded_host_closes_an_idle_connection_before_a_server_would() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = notes_config(&format!("http://{}", listener.local_addr().unwrap()));
+    let gateway = with_notes(config).on_embedded_host().start();
+    thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(gateway.modern().call("getNote", json!({})).text(), "noted"));
+        let (mut socket, _) = listener.accept().unwrap();
+        assert!(BufReader::new(&socket).lines().any(|line| line.unwrap().is_empty()));
+        socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ncontent-length: 5\r\n\r\nnoted").unwrap();
+
+        // Generous for a busy machine, and still far less than hyper's own 90 seconds.
+        socket.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        assert_eq!(io::read_to_string(socket).unwrap(), "");
+    });
 }
 
 #[test]

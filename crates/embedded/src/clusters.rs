@@ -12,7 +12,7 @@ use hyper::body::{Bytes, Incoming};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
 use toolweir_compiler::topology::{Action, Cluster, Endpoint, Timeout, Tls};
 use toolweir_host_test::Request;
@@ -23,13 +23,16 @@ use crate::shared::Shared;
 use crate::wire;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Shorter than any common server keeps a connection, so that no write is sent just as its server closes one.
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 const QUIET_AFTER_WARNING: Duration = Duration::from_secs(1);
 
 type Outcome = Result<hyper::Response<Incoming>, UpstreamFailure>;
 
+type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
 pub struct Clusters {
-    by_name: BTreeMap<String, Cluster>,
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    by_name: BTreeMap<String, (Cluster, Pool)>,
     turn: AtomicUsize,
     last_warning: Mutex<Option<(String, Instant)>>,
     shared: Arc<Shared>,
@@ -52,9 +55,16 @@ impl Clusters {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let connector = HttpsConnector::from((tcp, tls));
+        let with_pool = |cluster: &Cluster| {
+            let pool = Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(cluster.idle_timeout.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| seconds.0))
+                .build(connector.clone());
+            (cluster.name.clone(), (cluster.clone(), pool))
+        };
         Ok(Self {
-            by_name: clusters.iter().map(|cluster| (cluster.name.clone(), cluster.clone())).collect(),
-            client: Client::builder(TokioExecutor::new()).build((tcp, tls).into()),
+            by_name: clusters.iter().map(with_pool).collect(),
             turn: AtomicUsize::new(0),
             last_warning: Mutex::default(),
             shared,
@@ -63,7 +73,7 @@ impl Clusters {
 
     /// Sends a request by a route's `action`, or a callout if there is none.
     pub async fn send(&self, cluster: &str, request: &Request, action: Option<&Action>) -> Outcome {
-        let cluster = self.by_name.get(cluster).ok_or(UpstreamFailure::Refused)?;
+        let (cluster, pool) = self.by_name.get(cluster).ok_or(UpstreamFailure::Refused)?;
         let patience = action.and_then(|action| match action.timeout {
             Timeout::Headers(limit) => Some(limit),
             Timeout::Reply(_) => None,
@@ -72,7 +82,7 @@ impl Clusters {
         let mut servers = self.ranked(cluster, request).into_iter().peekable();
         loop {
             let server = servers.peek().ok_or(UpstreamFailure::Refused)?;
-            let attempt = self.attempt(cluster, server, request);
+            let attempt = self.attempt(cluster, pool, server, request);
             let outcome = tokio::time::timeout(patience.unwrap_or(Duration::MAX), attempt).await;
             let outcome = outcome.unwrap_or(Err(UpstreamFailure::Timeout));
             let served = outcome.as_ref().is_ok_and(|reply| !matches!(reply.status().as_u16(), 502..=504));
@@ -107,7 +117,8 @@ impl Clusters {
         }
     }
 
-    async fn attempt(&self, cluster: &Cluster, Endpoint { host, port }: &Endpoint, request: &Request) -> Outcome {
+    async fn attempt(&self, cluster: &Cluster, pool: &Pool, server: &Endpoint, request: &Request) -> Outcome {
+        let Endpoint { host, port } = server;
         let scheme = if cluster.tls.is_some() { "https" } else { "http" };
         let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
         let report = |error: anyhow::Error, failure| {
@@ -122,7 +133,7 @@ impl Clusters {
             Ok(outgoing)
         };
         let outgoing = encode().map_err(|error| report(error, UpstreamFailure::Refused))?;
-        self.client.request(outgoing).await.map_err(|error| {
+        pool.request(outgoing).await.map_err(|error| {
             let failure = if error.is_connect() { UpstreamFailure::Refused } else { UpstreamFailure::Reset };
             report(error.into(), failure)
         })
