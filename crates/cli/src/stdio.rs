@@ -27,7 +27,7 @@ const INHERITED: &[&[&str]] = &[
     &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY"],
     &["http_proxy", "https_proxy", "all_proxy", "no_proxy"],
     &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
-    &["NODE_USE_SYSTEM_CA", "GIT_SSL_CAINFO", "PIP_CERT", "UV_NATIVE_TLS"],
+    &["NODE_USE_SYSTEM_CA", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "UV_NATIVE_TLS"],
 ];
 const LOCALE_CATEGORIES: [&str; 13] = [
     "ALL",
@@ -123,6 +123,16 @@ impl Servers {
         }
         for server in self.0.drain(..) {
             server.adapter.wait_until_stopped();
+        }
+    }
+}
+
+impl Drop for Servers {
+    /// A command may exit next, and the warning that says why a server ended must not be lost.
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            self.0.clear();
+            output::STDERR.flush();
         }
     }
 }
