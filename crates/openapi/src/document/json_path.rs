@@ -54,6 +54,40 @@ pub fn select(query: &Node, document: &Node, size: usize) -> Result<Vec<Vec<Step
     Ok(paths)
 }
 
+/// Where a singular query (RFC 9535, section 2.3.5.1) leaves the document. `None` for any other query.
+pub fn why_absent(query: &str, document: &Node) -> Option<String> {
+    let segments = parse_json_path(query).ok()?.segments;
+    if !segments.iter().all(|one| matches!(one, Segment::Selector(Selector::Name(_) | Selector::Index(_)))) {
+        return None;
+    }
+    let mut node = document;
+    for segment in &segments {
+        node = match (segment, &node.value) {
+            (Segment::Selector(Selector::Name(key)), _) => match node.member(key) {
+                Some(member) => member,
+                None => return Some(format!("there is no key `{key}`{}", nearest_key(node, key))),
+            },
+            (Segment::Selector(Selector::Index(index)), Value::Array(items)) => {
+                let position = if *index < 0 { index + items.len() as i64 } else { *index };
+                match usize::try_from(position).ok().and_then(|position| items.get(position)) {
+                    Some(item) => item,
+                    None => return Some(format!("there is no item {index} in a list of {}", items.len())),
+                }
+            }
+            _ => return Some(format!("there is no list for item {segment}{}", nearest_key(node, &segment.to_string()))),
+        };
+    }
+    None
+}
+
+/// The last clause of an error, or nothing if the node has no keys.
+fn nearest_key(node: &Node, key: &str) -> String {
+    let key = key.to_lowercase();
+    let scored = node.members().map(|(known, _)| (strsim::jaro(&key, &known.to_lowercase()), known));
+    let nearest = scored.max_by(|one, other| one.0.total_cmp(&other.0));
+    nearest.map(|(_, known)| format!("; the nearest key is `{known}`")).unwrap_or_default()
+}
+
 impl Queryable for Node {
     fn get(&self, key: &str) -> Option<&Self> {
         self.member(key).filter(|_| visit(1))

@@ -102,13 +102,19 @@ impl<'s> Document<'s> {
         &self.files.budget
     }
 
-    /// Fails if the work has run past its budget, whatever else came of it.
+    /// Fails if the work has run past its budget, whatever else came of it. `at` is the operation that was being
+    /// compiled, or the root while the operations are being listed.
     pub fn check_budget(&self, at: &Node) -> Result<(), Flaw> {
-        let cause = "references repeat too much of the document: compiling it would take more than the limit of";
-        match self.budget().is_spent() {
-            true => Err(Flaw::new(at.at, format!("{cause} {BASE_STEPS} steps and one for each byte"))),
-            false => Ok(()),
+        if !self.budget().is_spent() {
+            return Ok(());
         }
+        let remedy = if std::ptr::eq(at, &self.root) {
+            "it has too many operations for `include` to choose from, so remove paths with an overlay"
+        } else {
+            "in a config, choose the operations that you need with the backend's `include`"
+        };
+        let cause = "references repeat too much of the document: compiling it would take more than the limit of";
+        Err(Flaw::new(at.at, format!("{cause} {BASE_STEPS} steps and one for each byte; {remedy}")))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::json_path::{Step, select};
+use super::json_path::{Step, select, why_absent};
 use super::parse::MAX_DEPTH;
 use super::{BYTES_PER_STEP, Flaw, Node, Value};
 
@@ -24,11 +24,17 @@ pub fn apply(overlay: &Node, document: &mut Node, warnings: &mut Vec<Flaw>) -> R
         let wrong = |cause: &str| Flaw::new(action.at, cause);
         let target = action.get("target").ok_or_else(|| wrong("this action has no `target`"))?;
         let paths = select(target, document, size + added)?;
+        let removes = action.member("remove").map_or(Some(false), Node::as_flag);
+        let removes = removes.ok_or_else(|| wrong("`remove` must be true or false"))?;
         if paths.is_empty() {
+            let query = target.as_text().unwrap_or_default().trim();
+            // What a misspelt path was meant to remove would stay open to callers.
+            if removes && let Some(cause) = why_absent(query, document) {
+                return Err(Flaw::new(target.at, format!("`{query}` matches nothing to remove: {cause}")));
+            }
             warnings.push(Flaw::new(target.at, "this target matches nothing in the document"));
         }
-        let removes = action.member("remove").map_or(Some(false), Node::as_flag);
-        if removes.ok_or_else(|| wrong("`remove` must be true or false"))? {
+        if removes {
             remove(document, &paths);
             continue;
         }

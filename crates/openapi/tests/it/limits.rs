@@ -102,6 +102,20 @@ fn references_cannot_make_a_small_document_a_huge_job() {
 }
 
 #[test]
+fn a_document_that_repeats_too_much_compiles_with_the_include_that_its_error_names() {
+    let body = "{ content: { application/json: { schema: { $ref: '#/components/schemas/S' } } } }";
+    let path = |n| format!("/p{n}: {{ post: {{ operationId: op{n}, requestBody: {body} }} }},\n ");
+    let schema = format!("S: {{ properties: {{ a: {{ default: {} }} }} }}", "x".repeat(200_000));
+    let text = document(&(0..1_000).map(path).collect::<String>(), &schema);
+    assert_has(&load(&text).unwrap_err(), "choose the operations that you need with the backend's `include`");
+
+    let include = serde_json::from_value(serde_json::json!({ "names": ["op99*"] })).unwrap();
+    let service = service(&[("api", &text)], &Options { include, ..Options::default() });
+
+    assert_eq!(service.unwrap().tools.len(), 11);
+}
+
+#[test]
 fn text_is_not_expanded_twice() {
     let variables: String = (0..60).map(|n| format!("v{n}: {{ default: '{{v{0}}}{{v{0}}}' }},", n + 1)).collect();
     let servers = format!("servers: [ {{ url: 'http://a.test/{{v0}}', variables: {{ {variables} }} }} ]");

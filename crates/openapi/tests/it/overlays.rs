@@ -26,7 +26,7 @@ fn an_overlay_updates_appends_copies_and_removes() {
 - { target: "$.paths['/a'].get.parameters", update: { name: n, in: query, schema: { $ref: '#/components/schemas/Count' } } }
 - { target: "$.paths['/a'].get.parameters[0]", copy: "$.components.schemas.Count" }
 - { target: "$.paths.*[?@['x-internal'] == true]", remove: true }
-- { target: $.missing, remove: true }"##,
+- { target: $..missing, remove: true }"##,
     )
     .unwrap();
     assert_eq!(api.names(), ["a"]);
@@ -72,4 +72,35 @@ fn a_query_cannot_multiply_its_way_through_a_document() {
     let step = format!("[{}*]", "*,".repeat(99));
     let error = overlaid(&format!("- {{ target: '${}', remove: true }}", step.repeat(6))).err().unwrap();
     assert_has(&error, "overlay.yaml:3:13: this query visits the document more than the limit");
+}
+
+#[test]
+fn removing_one_fixed_path_that_is_not_there_is_an_error() {
+    let cases = [
+        ("$.paths['/a'].gte", "there is no key `gte`; the nearest key is `get`"),
+        (r#"$["paths"]["/B"]"#, "there is no key `/B`; the nearest key is `/b`"),
+        (r#"$.paths[ "\u002fa" ].GET"#, "there is no key `GET`; the nearest key is `get`"),
+        ("$.path['/a']", "there is no key `path`; the nearest key is `paths`"),
+        ("$.paths['/a'].get.parameters[3]", "there is no item 3 in a list of 3"),
+        ("$.paths['/a'].get.parameters[-4]", "there is no item -4 in a list of 3"),
+        ("$.paths['/a'].get.parameters[-1].nmae", "there is no key `nmae`; the nearest key is `name`"),
+        ("$.paths['/a'][0]", "there is no list for item 0; the nearest key is `get`"),
+    ];
+    for (target, cause) in cases {
+        let error = overlaid(&format!("- {{ target: {}, remove: true }}", json!(target))).err().expect(target);
+        assert_has(&error, &format!("overlay.yaml:3:13: `{target}` matches nothing to remove: {cause}"));
+    }
+}
+
+#[test]
+fn a_pattern_or_an_update_that_matches_nothing_is_a_warning() {
+    for action in [
+        "target: $.paths.*.put, remove: true",
+        "target: $.missing.*, remove: true",
+        "target: '$.paths[?@.put]', remove: true",
+        "target: $.missing, remove: false",
+        "target: $.missing, update: {}",
+    ] {
+        assert_eq!(overlaid(&format!("- {{ {action} }}")).unwrap().warnings.len(), 1, "{action}");
+    }
 }
