@@ -1,21 +1,15 @@
-//! Compiles `identity` for the filter, and reads the key sets that the proxy will verify tokens with.
+//! Compiles `identity` for the filter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use toolweir_openapi::{Diagnostic, Location, Sources};
 use toolweir_policy::{self as policy, ClaimNames};
 
 use super::header_name;
+use super::key_set::KeySet;
 use crate::config::{ApiKey, Config, HttpUrl, Identity, Issuer, Located};
-
-/// Where an issuer's public keys are.
-#[derive(Debug)]
-pub enum KeySet {
-    Json(String),
-    Remote(HttpUrl),
-}
 
 /// The key sets are in the order of the issuers.
 pub fn compile(
@@ -48,7 +42,7 @@ pub fn compile(
             return Err(wrong("`subject`, `tenant` and `scope_claim` each take the name of a claim"));
         }
         issuers.push(policy::Issuer { issuer: one.issuer.clone(), audiences: audiences.to_vec(), claims });
-        let key_set = read_key_set(&Location::new(&one.jwks, folder), sources);
+        let key_set = KeySet::read(&Location::new(&one.jwks, folder), sources);
         key_sets.push(key_set.map_err(|cause| one.jwks.error(file, format!("`jwks`: {cause}")))?);
     }
     if issuers.is_empty() && written.api_keys.is_empty() && written.consumer_header.is_none() {
@@ -101,21 +95,4 @@ fn claims_of(key: &ApiKey) -> String {
     claims.extend([("sub".into(), json!(key.subject)), ("scope".into(), json!(key.scopes.join(" ")))]);
     claims.extend(key.tenant.iter().map(|tenant| ("tenant".into(), json!(tenant))));
     json!(claims).to_string()
-}
-
-fn read_key_set(location: &Location, sources: &dyn Sources) -> Result<KeySet, String> {
-    if let Location::Url(url) = location {
-        return url.parse().map(KeySet::Remote);
-    }
-    let bytes = sources.read(location).map_err(|error| format!("{location}: {error}"))?;
-    let not_a_set = format!(r#"{location} is not a JSON key set such as {{"keys": [{{"kty": "RSA", ...}}]}}"#);
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    let set: Value = serde_json::from_str(&text).map_err(|error| format!("{not_a_set}: {error}"))?;
-    match set["keys"].as_array().filter(|keys| !keys.is_empty() && keys.iter().all(|key| key["kty"].is_string())) {
-        None => Err(not_a_set),
-        Some(keys) if keys.iter().any(|key| !key["d"].is_null()) => {
-            Err(format!("{location} holds a private key; give only the public ones"))
-        }
-        Some(_) => Ok(KeySet::Json(set.to_string())),
-    }
 }

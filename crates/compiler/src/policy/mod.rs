@@ -3,13 +3,14 @@
 mod access;
 pub mod condition;
 mod identity;
+mod key_set;
 
 use std::path::Path;
 
 use http::HeaderName;
 use humantime_serde::re::humantime::parse_duration;
-pub use identity::KeySet;
 pub(crate) use identity::check_scopes;
+pub use key_set::KeySet;
 use toolweir_openapi::{Diagnostic, Shaping, Sources};
 use toolweir_policy::{Policy, Rate, ToolPolicies, ToolPolicy};
 

@@ -1,6 +1,7 @@
 mod baking;
 mod conditions;
 mod config;
+mod key_sets;
 mod linking;
 mod platform;
 mod policy;

@@ -13,7 +13,7 @@ const IDENTITY: &str = "identity: {issuer: 'https://idp.test', audience: pets, j
 fn link(more: &str, host: Host) -> Result<Gateway, Diagnostic> {
     let files = [
         ("pets.yaml", PETS),
-        ("keys.json", "\u{feff}{\"keys\": [{\"kty\": \"RSA\"}]}\r\n"),
+        ("keys.json", "\u{feff}{\"keys\": [{\"kty\": \"oct\", \"k\": \"c2VjcmV0\"}]}\r\n"),
         ("private.json", r#"{"keys": [{"kty": "RSA", "d": "x"}]}"#),
     ];
     let files = BTreeMap::from(files.map(|(name, text)| (name.to_owned(), text.to_owned())));

@@ -74,7 +74,7 @@ impl Gateway {
         let files = [
             ("bank.yaml", include_str!("bank.yaml")),
             ("uploads.yaml", include_str!("uploads.yaml")),
-            ("keys.json", r#"{"keys":[{"kty":"RSA"}]}"#),
+            ("keys.json", r#"{"keys":[{"kty":"oct","k":"c2VjcmV0"}]}"#),
         ];
         let files = BTreeMap::from(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
         let project =
