@@ -5,15 +5,17 @@ use std::rc::Rc;
 use toolweir_catalogue::ArchivedTool;
 use toolweir_json::{Value, scan_reply};
 use toolweir_mcp::{Era, rpc};
+use toolweir_policy::Kind as ItemKind;
 use toolweir_state::Rules;
 
 use crate::answer::{Answer, Outcome};
 use crate::federation::{Federation, Kind};
 use crate::policy::without_claimed;
-use crate::request::Request;
+use crate::request::{Request, Visit};
 use crate::router::Router;
 use crate::runtime::Response;
 use crate::service::{Service, StartError};
+use crate::spelling::Spelling;
 use crate::worker::Worker;
 
 pub enum Backends {
@@ -49,6 +51,23 @@ pub struct Listed<'a> {
     pub backend: usize,
 }
 
+impl Listed<'_> {
+    pub fn item_kind(self) -> ItemKind {
+        match self.kind {
+            Kind::Tools => ItemKind::Tool,
+            Kind::Prompts => ItemKind::Prompt,
+            Kind::Resources | Kind::Templates | Kind::Capabilities => ItemKind::Resource,
+        }
+    }
+
+    /// Tells the check of the config's spelling that a server lists this.
+    pub fn note(self, visit: Visit<'_>) {
+        if let Some(spelling) = Spelling::of(visit) {
+            spelling.note_listed(visit, self.item_kind(), self.name);
+        }
+    }
+}
+
 impl Backends {
     pub fn start(worker: &Worker, catalogue: Option<&'static [u8]>, rules: Rc<Rules>) -> Result<Self, StartError> {
         Ok(match worker.settings.transparent_backend() {
@@ -63,6 +82,10 @@ impl Backends {
             Self::Transparent(_) => Some(Owner { backend: 0, rest: None }),
             Self::Own(federation) => federation.owner(tool),
         }
+    }
+
+    pub fn is_rest_tool(&self, name: &str) -> bool {
+        self.owner(name).is_some_and(|owner| owner.rest.is_some())
     }
 
     pub async fn serve(&self, request: &Request<'_>, view: View<'_>) -> Outcome {
@@ -91,7 +114,10 @@ pub fn filtered(
     let Ok(document) = scan_reply(&response.body, 4) else { return response };
     let Some(result) = document.root().get("result") else { return response };
     let shown = |item: &Value<'_>| {
-        item.get(kind.name_key()).is_some_and(|name| visible(Listed { kind, name: &name.text(), backend: 0 }))
+        let Some(name) = item.get(kind.name_key()).map(Value::text) else { return false };
+        let listed = Listed { kind, name: &name, backend: 0 };
+        listed.note(request.visit);
+        visible(listed)
     };
     let write = |out: &mut String, item: Value<'_>| {
         let tool = item.get("name").filter(|_| kind == Kind::Tools);

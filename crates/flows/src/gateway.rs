@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use toolweir_mcp::Refusal;
+use toolweir_policy::ExactNames;
 use toolweir_settings::Endpoint;
 
 use crate::answer::{Failure, Outcome};
@@ -13,6 +14,7 @@ use crate::request::{Request, Visit};
 use crate::runtime::Response;
 use crate::search::Search;
 use crate::service::{Service, StartError};
+use crate::spelling::Spelling;
 use crate::sse_backend::SseBackend;
 use crate::state::State;
 use crate::toolset::Toolset;
@@ -99,7 +101,11 @@ impl Stages {
                 (Some(settings), Backends::Own(federation)) => Search::new(settings, federation).map(Some),
                 _ => Ok(None),
             });
-        let (searches, policy) = (searches.collect::<Result<_, _>>()?, Policy::start(worker, &endpoints)?);
+        let searches = searches.collect::<Result<_, _>>()?;
+        let mut names = ExactNames::default();
+        let policy = Policy::start(worker, &endpoints, &mut names)?;
+        state.rules.add_names_to(&mut names);
+        worker.spelling.get_or_init(|| Spelling::new(worker, &endpoints, names, &|name| backends.is_rest_tool(name)));
         Toolset::install(worker, endpoints);
         Ok(Self { searches, policy, state, backends })
     }
@@ -138,6 +144,9 @@ impl Stages {
             }
             toolset.admit(request, |name| self.backends.owner(name).map(|owner| owner.backend))?;
         }
+        if let Some(doubt) = Spelling::doubt(request) {
+            Box::pin(doubt.settle(request, &self.backends)).await?;
+        }
         match &self.policy {
             Some(policy) => {
                 Box::pin(policy.message(request, &self.backends, async |request| self.allowed(request, view).await))
@@ -159,8 +168,11 @@ impl Stages {
     fn bare_router(&self, requests: &[Request<'_>]) -> Option<&crate::router::Router> {
         match self {
             Self { policy: None, state, backends: backends @ Backends::Transparent(router), .. } => {
-                let is_plain =
-                    |request: &Request<'_>| Toolset::of(request.visit).is_none() && !state.concerns(backends, request);
+                let is_plain = |request: &Request<'_>| {
+                    Toolset::of(request.visit).is_none()
+                        && Spelling::doubt(request).is_none()
+                        && !state.concerns(backends, request)
+                };
                 requests.iter().all(is_plain).then_some(router)
             }
             _ => None,

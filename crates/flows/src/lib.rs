@@ -27,6 +27,7 @@ mod router;
 mod runtime;
 mod search;
 mod service;
+mod spelling;
 mod sse_backend;
 mod state;
 mod switched;

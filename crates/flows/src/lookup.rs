@@ -1,33 +1,156 @@
 //! Finding one tool, prompt or resource in the list that its MCP server gives the caller.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashSet;
 use toolweir_json::{Value, quoted, scan, scan_reply};
-use toolweir_mcp::header::IDEMPOTENCY_KEY;
+use toolweir_mcp::header::{IDEMPOTENCY_KEY, SESSION};
 use toolweir_mcp::rpc::{self, code};
 use toolweir_mcp::translate::Error;
-use toolweir_mcp::{Era, Refusal, meta_key};
+use toolweir_mcp::{Era, Refusal, Roles, meta_key};
+use toolweir_policy::Kind as ItemKind;
+use toolweir_seal::{Digest, Digester};
 
 use crate::answer::{Answer, Failure, Fault};
 use crate::backends::Backends;
-use crate::federation::Kind;
+use crate::federation::{Kind, NEW_MS, unknown_prompt};
 use crate::request::Request;
-use crate::router::Router;
 use crate::service::Service;
+use crate::tailor::Tailor;
+use crate::toolset::Toolset;
 
 const MAX_PAGES: usize = 1000;
+const MAX_RECENT: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Listed,
+    Missing,
+    /// The name has the prefix of a server that this request may not reach, and so cannot ask.
+    OnAnotherServer,
+}
+
+/// A transparent server's lists are not kept, and each made-up name would have it send the whole of one again.
+#[derive(Default)]
+pub struct RecentLists(RefCell<Vec<RecentList>>);
+
+struct RecentList {
+    asker: Digest,
+    until_ms: u64,
+    names: FxHashSet<String>,
+}
+
+/// A module's backends, as far as names go.
+pub trait Lookup {
+    /// Whether this caller's list has a tool or prompt.
+    async fn presence(
+        &self,
+        recent: &RecentLists,
+        request: &Request<'_>,
+        kind: ItemKind,
+        name: &str,
+    ) -> Result<Presence, Failure>;
+}
 
 impl Backends {
     /// The definition, as JSON. That there is none is never said on the word of a list over a second old.
     pub async fn definition(&self, request: &Request<'_>, kind: Kind, name: &str) -> Result<Option<String>, Failure> {
         match self {
             Self::Own(federation) => federation.definition(request, kind, name).await,
-            Self::Transparent(router) => search_pages(router, request, kind, &mut |found| found == name).await,
+            Self::Transparent(router) => search_pages(&**router, request, kind, &mut |found| found == name).await,
         }
     }
 }
 
+impl Lookup for Backends {
+    async fn presence(
+        &self,
+        recent: &RecentLists,
+        request: &Request<'_>,
+        kind: ItemKind,
+        name: &str,
+    ) -> Result<Presence, Failure> {
+        let federation = match self {
+            Self::Transparent(router) => return recent.presence(&**router, request, kind, name).await,
+            Self::Own(federation) => federation,
+        };
+        if kind == ItemKind::Tool && self.is_rest_tool(name) {
+            return Ok(Presence::Listed);
+        }
+        let visit = request.visit;
+        if let Some(member) = federation.member_named(name).filter(|member| !member.prefix.is_empty())
+            && !(Toolset::reaches(visit, member.position) && Tailor::serves(visit, &member.server.name))
+        {
+            return Ok(Presence::OnAnotherServer);
+        }
+        Ok(Presence::of(federation.definition(request, list_of(kind), name).await?.is_some()))
+    }
+}
+
+impl Presence {
+    pub fn of(is_listed: bool) -> Self {
+        if is_listed { Self::Listed } else { Self::Missing }
+    }
+}
+
+impl RecentLists {
+    /// [`Lookup::presence`], for the transparent server behind `router`.
+    pub async fn presence(
+        &self,
+        router: &impl Service,
+        request: &Request<'_>,
+        kind: ItemKind,
+        name: &str,
+    ) -> Result<Presence, Failure> {
+        let worker = request.visit.worker;
+        let asker = asker(request, list_of(kind));
+        let now = worker.now_ms();
+        self.0.borrow_mut().retain(|list| now < list.until_ms);
+        if let Some(list) = self.0.borrow().iter().find(|list| list.asker == asker) {
+            return Ok(Presence::of(list.names.contains(name)));
+        }
+        let mut names = FxHashSet::default();
+        let mut is_sought = |found: &str| names.insert(found.to_owned()) && found == name;
+        let is_listed = search_pages(router, request, list_of(kind), &mut is_sought).await?.is_some();
+        let mut recent = self.0.borrow_mut();
+        if !is_listed && recent.len() < MAX_RECENT {
+            recent.push(RecentList { asker, until_ms: worker.now_ms() + NEW_MS, names });
+        }
+        Ok(Presence::of(is_listed))
+    }
+}
+
+/// The answer for what does not exist.
+pub fn unknown(kind: ItemKind, name: &str) -> Refusal {
+    match kind {
+        ItemKind::Tool => Refusal::UnknownTool(name.to_owned()),
+        ItemKind::Prompt => unknown_prompt(name),
+        ItemKind::Resource => Refusal::UnknownResource(name.to_owned()),
+    }
+}
+
+fn list_of(kind: ItemKind) -> Kind {
+    match kind {
+        ItemKind::Tool => Kind::Tools,
+        ItemKind::Prompt => Kind::Prompts,
+        ItemKind::Resource => Kind::Resources,
+    }
+}
+
+/// Names all that could make the server give one request another list than the next.
+fn asker(request: &Request<'_>, kind: Kind) -> Digest {
+    let (mut digest, headers) = (Digester::default(), request.visit.headers());
+    digest.add(&request.visit.caller().unwrap_or_default().0).add(&[kind as u8, request.version as u8]);
+    digest.add(request.client.capabilities.as_bytes()).add(headers.get(SESSION).unwrap_or_default());
+    headers
+        .of(Roles::UNREAD | Roles::CREDENTIAL)
+        .fold(&mut digest, |digest, (name, value)| digest.add(name).add(value))
+        .finish()
+}
+
 /// The first definition whose name `is_sought`.
-pub async fn search_pages(
-    router: &Router,
+async fn search_pages(
+    router: &impl Service,
     request: &Request<'_>,
     kind: Kind,
     is_sought: &mut dyn FnMut(&str) -> bool,
@@ -59,7 +182,7 @@ pub async fn search_pages(
 
 /// The answer that the client would get if it asked for this page now. `None` if the server lacks the method.
 async fn page(
-    router: &Router,
+    router: &impl Service,
     request: &Request<'_>,
     kind: Kind,
     cursor: Option<&str>,

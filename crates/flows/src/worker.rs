@@ -13,6 +13,7 @@ use toolweir_settings::names::KEY_VARIABLE;
 
 use crate::runtime::{Io, LogLevel, OnDrop};
 use crate::service::StartError;
+use crate::spelling::Spelling;
 use crate::tailor::Tailor;
 use crate::toolset::Toolset;
 use toolweir_mcp::Refusal;
@@ -30,6 +31,7 @@ pub struct Worker {
     /// Where there is a policy.
     pub tool_policies: OnceCell<Rc<ToolPolicies>>,
     pub toolsets: OnceCell<Vec<Toolset>>,
+    pub spelling: OnceCell<Option<Spelling>>,
     environment: Vec<(String, String)>,
     counters: RefCell<FxHashMap<u64, u32>>,
     /// Random, so that what this worker numbers differs from what any other does.
@@ -53,6 +55,7 @@ impl Worker {
             tailors: OnceCell::new(),
             tool_policies: OnceCell::new(),
             toolsets: OnceCell::new(),
+            spelling: OnceCell::new(),
             counters: RefCell::default(),
             name,
             serial: Cell::default(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
-const WILDCARDS: [char; 2] = ['*', '?'];
+pub(crate) const WILDCARDS: [char; 2] = ['*', '?'];
 
 /// Each glob has a number, which need not be its own.
 #[derive(Default)]

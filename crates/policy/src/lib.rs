@@ -7,6 +7,7 @@
 mod access;
 mod caller;
 mod challenge;
+mod exact_names;
 pub mod expr;
 mod globs;
 mod identity;
@@ -21,6 +22,7 @@ use std::collections::BTreeMap;
 
 pub use access::{Access, Denial};
 pub use caller::{Caller, ClaimNames, claim};
+pub use exact_names::{ExactNames, Restricted};
 pub use globs::Globs;
 pub use identity::{Identity, Issuer, Rejection};
 pub use rate::{RATE_BUCKETS, Rate};
@@ -41,6 +43,22 @@ pub struct Policy {
     pub tools: Vec<(String, ToolPolicy)>,
     /// By the name of the backend.
     pub backends: BTreeMap<String, BackendPolicy>,
+}
+
+impl Policy {
+    pub fn add_names_to(&self, names: &mut ExactNames) {
+        for rule in self.access.iter().flatten() {
+            for (kind, name) in &rule.globs {
+                if rule.denies { names.add_restricted(*kind, name, "deny", None) } else { names.add(*kind, name) }
+            }
+        }
+        for (name, tool) in &self.tools {
+            match tool.restriction() {
+                Some(setting) => names.add_restricted(Kind::Tool, name, setting, None),
+                None => names.add(Kind::Tool, name),
+            }
+        }
+    }
 }
 
 /// How a backend's requests depend on the caller.

@@ -19,6 +19,14 @@ pub struct ToolPolicy {
     pub claimed: BTreeMap<String, String>,
 }
 
+impl ToolPolicy {
+    /// The config's key for a setting here that restricts calls.
+    pub(crate) fn restriction(&self) -> Option<&'static str> {
+        let effect = self.effect.map(|_| "effect");
+        effect.or(self.rate.map(|_| "rate")).or((!self.claimed.is_empty()).then_some("arguments"))
+    }
+}
+
 pub struct ToolPolicies {
     entries: Vec<ToolPolicy>,
     globs: Globs,

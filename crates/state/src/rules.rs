@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use toolweir_catalogue::Effect;
-use toolweir_policy::Globs;
+use toolweir_policy::{ExactNames, Globs, Kind};
 
 use crate::pointer::EVERY;
 use crate::task::Task;
@@ -131,6 +131,20 @@ impl Rules {
     /// Whether any rule is like this.
     pub fn any(&self, like: impl FnMut(&Rule) -> bool) -> bool {
         self.tools.values().chain(&self.by_glob).any(like)
+    }
+
+    pub fn add_names_to(&self, names: &mut ExactNames) {
+        for (name, rule) in &self.tools {
+            let effect = rule.effect.map(|_| "effect");
+            let setting = effect.or(rule.two_step.map(|_| "confirm")).or(rule.has_handles().then_some("handles"));
+            match setting {
+                Some(setting) => names.add_restricted(Kind::Tool, name, setting, None),
+                None => names.add(Kind::Tool, name),
+            }
+        }
+        for undo in self.tools.values().chain(&self.by_glob).filter_map(|rule| rule.undo.as_ref()) {
+            names.add(Kind::Tool, undo);
+        }
     }
 
     pub fn of_rest_tool(&self, name: &str) -> Option<&Rule> {

@@ -177,3 +177,23 @@ fn a_backend_that_is_off_is_left_alone_on_every_endpoint() {
     assert_eq!(alone.proxy.modern().ask("tools/list", json!({})).status, 503);
     assert!(alone.notes.seen().is_empty());
 }
+
+#[test]
+fn a_name_that_a_plugin_config_misspells_does_not_leave_its_tool_on() {
+    let cases = [
+        (json!({ "pets": pets() }), "dropPet", "dropPets", "listPets"),
+        (json!({ "notes": { "mcp": "http://notes/rpc" } }), "who-ami", "whoami", "echo"),
+        (both(), "m_whoami", "n_whoami", "n_echo"),
+    ];
+    for (backends, written, off, on) in cases {
+        let setup = start(json!({ "backends": backends }), json!({ "tools": [written] }));
+        for version in [MODERN, LEGACY] {
+            assert_unknown(setup.client("/mcp", version).call(off, json!({})));
+        }
+        let client = setup.client("/mcp", "2025-03-26");
+        let batch = client.carrying(&json!([client.call_request(off, json!({})).json()]));
+        assert!(setup.proxy.send(batch).body_text().contains("-32602"), "{off}");
+        assert_eq!((setup.pets.seen().len(), setup.notes.calls().len()), (0, 0), "{off}");
+        assert!(client.call(on, json!({})).result()["isError"] != true, "{on}");
+    }
+}

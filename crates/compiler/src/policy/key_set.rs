@@ -143,7 +143,8 @@ fn number(key: &Value, member: &str) -> Result<BigUint, String> {
 fn decoded(key: &Value, member: &str) -> Result<Vec<u8>, String> {
     let text = key[member].as_str().ok_or_else(|| format!("`{member}` is missing, or is not a string"))?;
     let text: String = text.split_ascii_whitespace().collect();
-    let padding = if text.ends_with('=') { DecodePaddingMode::RequireCanonical } else { DecodePaddingMode::RequireNone };
+    let padding =
+        if text.ends_with('=') { DecodePaddingMode::RequireCanonical } else { DecodePaddingMode::RequireNone };
     let config = GeneralPurposeConfig::new().with_decode_padding_mode(padding).with_decode_allow_trailing_bits(true);
     let bytes = GeneralPurpose::new(&base64::alphabet::URL_SAFE, config).decode(text);
     bytes.map_err(|_| format!("`{member}` is not base64url, which has `-` and `_` in place of `+` and `/`"))

@@ -78,6 +78,7 @@ impl Federation {
             start.left_of(SERVERS + member.position, &list.entries).map(|(_, entry)| (member.position, entry))
         });
         let served = served.filter(|(backend, entry)| {
+            Listed { kind, name: &entry.name, backend: *backend }.note(request.visit);
             visible(&entry.name, *backend)
                 && (kind.takes_prefix() || (!was_shown(&entry.name, *backend) && taken.insert(&entry.name)))
         });

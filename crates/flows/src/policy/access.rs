@@ -2,13 +2,13 @@
 
 use std::cell::OnceCell;
 
-use toolweir_mcp::{Refusal, shown};
+use toolweir_mcp::shown;
 use toolweir_policy::{Access, Denial, Effect, Kind, Need, Target, Viewer, needs};
 
 use super::{Policy, backend_name};
 use crate::answer::{Barred, Failure};
 use crate::backends::{Backends, Listed};
-use crate::federation::{self, unknown_prompt};
+use crate::lookup::unknown;
 use crate::request::{Request, Visit};
 use crate::tailor::Tailor;
 use crate::trail::Ending;
@@ -23,11 +23,7 @@ impl Policy {
         (self.access.is_some() || self.tools.has_claimed() || self.has_tenants).then(|| {
             let viewer = OnceCell::new();
             move |listed: Listed<'_>| {
-                let kind = match listed.kind {
-                    federation::Kind::Tools => Kind::Tool,
-                    federation::Kind::Prompts => Kind::Prompt,
-                    _ => Kind::Resource,
-                };
+                let kind = listed.item_kind();
                 let backend = backend_name(visit, listed.backend);
                 let target =
                     Target { kind, name: listed.name, backend, effect: self.effect(backends, kind, listed.name) };
@@ -87,7 +83,7 @@ impl Policy {
         visit.trail().note("reason", &denial.to_string());
         visit.trail().end(Ending::Denied);
         if !may_discover(visit, self.viewer(visit).as_ref(), target) {
-            return unknown(target).into();
+            return unknown(target.kind, target.name).into();
         }
         let forbidden =
             |why: &str| Barred::new(Ending::Denied, 403, format!("Forbidden: {} {why}", shown(target.name)));
@@ -139,15 +135,6 @@ impl Policy {
 
     fn viewer<'a>(&'a self, visit: Visit<'a>) -> Option<Viewer<'a>> {
         self.access.as_ref().map(|access| Viewer::new(access, visit.identity()))
-    }
-}
-
-/// The answer for what does not exist.
-pub fn unknown(target: Target<'_>) -> Refusal {
-    match target.kind {
-        Kind::Tool => Refusal::UnknownTool(target.name.to_owned()),
-        Kind::Prompt => unknown_prompt(target.name),
-        Kind::Resource => Refusal::UnknownResource(target.name.to_owned()),
     }
 }
 

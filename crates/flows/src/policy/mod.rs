@@ -12,7 +12,7 @@ mod tasks;
 use std::rc::Rc;
 
 use toolweir_mcp::method;
-use toolweir_policy::{Access, Identity, ToolPolicies};
+use toolweir_policy::{Access, ExactNames, Identity, ToolPolicies};
 use toolweir_settings::Endpoint;
 
 pub use self::claimed::without_claimed;
@@ -38,10 +38,12 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn start(worker: &Worker, endpoints: &[Endpoint]) -> Result<Option<Self>, StartError> {
+    /// Adds the policy's exact names to `names`.
+    pub fn start(worker: &Worker, endpoints: &[Endpoint], names: &mut ExactNames) -> Result<Option<Self>, StartError> {
         let Some(section) = &worker.settings.policy else { return Ok(None) };
-        let toolweir_policy::Policy { identity, access, tools, backends } =
-            section.read().map_err(|error| StartError::Section("policy", error))?;
+        let policy: toolweir_policy::Policy = section.read().map_err(|error| StartError::Section("policy", error))?;
+        policy.add_names_to(names);
+        let toolweir_policy::Policy { identity, access, tools, backends } = policy;
         let has_tenants = backends.values().any(|backend| !backend.tenants.is_empty());
         let tailors = backends.into_iter().map(|(name, policy)| Ok((name, Tailor::new(worker, policy)?)));
         let tailors = tailors.collect::<Result<_, StartError>>()?;

@@ -74,7 +74,9 @@ pub fn why_absent(query: &str, document: &Node) -> Option<String> {
                     None => return Some(format!("there is no item {index} in a list of {}", items.len())),
                 }
             }
-            _ => return Some(format!("there is no list for item {segment}{}", nearest_key(node, &segment.to_string()))),
+            _ => {
+                return Some(format!("there is no list for item {segment}{}", nearest_key(node, &segment.to_string())));
+            }
         };
     }
     None

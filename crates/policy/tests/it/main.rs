@@ -1,5 +1,7 @@
 //! What the tests of the built module cannot reach: full buckets, many globs, and any bytes for a token.
 
+mod exact_names;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use toolweir_mcp::Headers;

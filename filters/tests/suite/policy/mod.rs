@@ -5,6 +5,7 @@ mod backends;
 mod hiding;
 mod identity;
 mod rate;
+mod spelling;
 mod tasks;
 mod trail;
 
