@@ -41,7 +41,7 @@ struct RecentList {
 }
 
 /// A module's backends, as far as names go.
-pub trait Lookup {
+pub(crate) trait Lookup {
     /// Whether this caller's list has a tool or prompt.
     async fn presence(
         &self,

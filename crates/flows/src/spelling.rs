@@ -109,7 +109,7 @@ impl Spelling {
 
 impl Doubt<'_> {
     /// Lets the call go on only if none of the restricted names is missing. A look-up that fails refuses it too.
-    pub async fn settle(&self, request: &Request<'_>, backends: &impl Lookup) -> Result<(), Failure> {
+    pub(crate) async fn settle(&self, request: &Request<'_>, backends: &impl Lookup) -> Result<(), Failure> {
         let visit = request.visit;
         let Self { spelling, kind, ref called, ref near } = *self;
         for restricted in near {

@@ -131,8 +131,10 @@ impl Access {
             let claims = caller.and_then(Caller::claims);
             let bears = |rule: &Rule| rule.call && rule.concerns(claims.as_ref().map(Document::root), target);
             let about = |name| self.groups_about(Target { name, ..target }).into_iter().flat_map(|at| self.group(at));
-            let path = (target.kind == Kind::Resource).then(|| uri::path_of(target.name));
-            let rules = about(target.name).chain(path.into_iter().flat_map(about).filter(|rule| rule.1.denies));
+            let inner = uri::innermost(target.name);
+            let aliases = [Some(uri::path_of(target.name)), inner, inner.map(uri::path_of)];
+            let aliases = aliases.into_iter().flatten().filter(|_| target.kind == Kind::Resource);
+            let rules = about(target.name).chain(aliases.flat_map(about).filter(|rule| rule.1.denies));
             let mut positions: Vec<_> = rules.filter(|rule| bears(rule.1)).map(|rule| rule.0).collect();
             positions.sort_unstable();
             positions.dedup();
@@ -143,8 +145,9 @@ impl Access {
     /// The groups whose globs match. None does for a URI that a server could resolve to another.
     pub(crate) fn groups_about(&self, target: Target<'_>) -> Vec<usize> {
         let name = decoded(target.kind, target.name);
-        let globs =
-            self.globs.get(target.kind as usize).filter(|_| target.kind != Kind::Resource || uri::is_tidy(&name));
+        let is_tidy =
+            || uri::is_tidy(&name) && uri::innermost(&name).is_none_or(|inner| uri::is_tidy(&uri::decoded(inner)));
+        let globs = self.globs.get(target.kind as usize).filter(|_| target.kind != Kind::Resource || is_tidy());
         globs.into_iter().flat_map(|globs| globs.naming(&name).chain(globs.covering(&name))).collect()
     }
 

@@ -15,7 +15,7 @@ mod rate;
 mod rule;
 mod target;
 mod tools;
-mod uri;
+pub mod uri;
 mod viewer;
 
 use std::collections::BTreeMap;

@@ -9,9 +9,27 @@ use percent_encoding::percent_decode_str;
 const SPECIAL: [(&str, &str); 6] =
     [("http", ":80"), ("https", ":443"), ("ws", ":80"), ("wss", ":443"), ("ftp", ":21"), ("file", "localhost")];
 
+const QUALIFIER: &str = "toolweir:";
+
+/// The URI or template that names a resource at one backend: `toolweir:BACKEND:URI`. With no `//` of its own, it is
+/// opaque to a URL parser, and a template expands inside it as it would outside.
+pub fn qualified(backend: &str, uri: &str) -> String {
+    [QUALIFIER, backend, ":", uri].concat()
+}
+
+/// The backend and the URI that [`qualified`] was given.
+pub fn split_qualified(uri: &str) -> Option<(&str, &str)> {
+    uri.strip_prefix(QUALIFIER)?.split_once(':')
+}
+
+/// What a qualified URI comes to if the backend is another gateway. A `deny` must hold for that too.
+pub(crate) fn innermost(uri: &str) -> Option<&str> {
+    std::iter::successors(split_qualified(uri), |(_, inner)| split_qualified(inner)).last().map(|(_, inner)| inner)
+}
+
 /// One spelling for a URI or a glob. Servers decode a URI, so `secre%74` must meet the rules for `secret`, and Java
 /// writes `file:///a` as `file:/a`.
-pub fn decoded(uri: &str) -> Cow<'_, str> {
+pub(crate) fn decoded(uri: &str) -> Cow<'_, str> {
     let decoded = percent_decode_str(uri).decode_utf8_lossy();
     let path = decoded.strip_prefix("file:/").filter(|path| !path.starts_with(['/', '*']));
     path.map(|path| ["file:///", path].concat().into()).unwrap_or(decoded)
@@ -19,7 +37,7 @@ pub fn decoded(uri: &str) -> Cow<'_, str> {
 
 /// Whether a URL parser would leave it as it is. Parsers resolve dot segments, drop tabs and line breaks, trim spaces
 /// and control characters, and put the scheme in lower case.
-pub fn is_tidy(uri: &str) -> bool {
+pub(crate) fn is_tidy(uri: &str) -> bool {
     let (scheme, rest) = uri.split_once(':').filter(|(scheme, _)| !scheme.contains(['/', '{'])).unwrap_or_default();
     let special = SPECIAL.iter().find(|(special, _)| *special == scheme);
     !uri.split(['/', '\\', '?', '#']).any(|segment| matches!(segment, "." | ".."))
@@ -40,7 +58,7 @@ fn has_tidy_host(scheme: &str, rest: &str, implied: &str) -> bool {
 }
 
 /// The URI less its query and fragment, which many servers ignore.
-pub fn path_of(uri: &str) -> &str {
+pub(crate) fn path_of(uri: &str) -> &str {
     uri.split(['?', '#']).next().unwrap_or_default()
 }
 

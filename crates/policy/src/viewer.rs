@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 use toolweir_json::Document;
 
-use crate::{Access, Caller, Rule, Target};
+use crate::{Access, Caller, Kind, Rule, Target, uri};
 
 /// One caller's view, for the time of one list or search.
 pub struct Viewer<'a> {
@@ -33,6 +33,12 @@ impl<'a> Viewer<'a> {
     }
 
     pub fn may_discover(&self, target: Target<'_>) -> bool {
+        let inner = (target.kind == Kind::Resource).then(|| uri::innermost(target.name)).flatten();
+        self.strongest(target) == Some(Verdict::Allowed)
+            && inner.is_none_or(|name| self.strongest(Target { name, ..target }) != Some(Verdict::Denied))
+    }
+
+    fn strongest(&self, target: Target<'_>) -> Option<Verdict> {
         let (backend, mut verdicts) = (target.backend.unwrap_or_default(), self.verdicts.borrow_mut());
         let verdicts = match verdicts.get_mut(backend) {
             Some(verdicts) => verdicts,
@@ -42,7 +48,7 @@ impl<'a> Viewer<'a> {
             let rules = self.access.group(group).map(|(_, rule)| self.verdict(rule, target));
             *verdicts.entry((group, target.effect as u8)).or_insert_with(|| rules.max().unwrap_or(Verdict::Silent))
         };
-        self.access.groups_about(target).into_iter().map(verdict).max() == Some(Verdict::Allowed)
+        self.access.groups_about(target).into_iter().map(verdict).max()
     }
 
     fn verdict(&self, rule: &Rule, target: Target<'_>) -> Verdict {

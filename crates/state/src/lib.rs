@@ -17,6 +17,7 @@ mod scalar;
 mod schema;
 pub mod task;
 
+pub use edits::Edits;
 pub use pointer::Pointer;
 pub use rules::{Handle, Rule, Rules, Settings, Spot};
 pub use scalar::Scalar;

@@ -125,11 +125,14 @@ fn prompts_resources_and_completions_go_to_their_owner() {
         assert_eq!(ask("prompts/list", json!({}))["prompts"], json!([{ "name": "a_hello" }, { "name": "b_hello" }]));
         assert_eq!(
             ask("resources/list", json!({}))["resources"],
-            json!([{ "uri": "doc://a" }, { "uri": "doc://both" }, { "uri": "doc://b" }])
+            json!(
+                ["doc://a", "toolweir:a:doc://both", "doc://b", "toolweir:b:doc://both"]
+                    .map(|uri| json!({ "uri": uri }))
+            )
         );
         let prompt = ask("prompts/get", json!({ "name": "b_hello" }));
         assert_eq!((&prompt["from"], &prompt["params"]["name"]), (&json!("b"), &json!("hello")));
-        for (uri, owner) in [("doc://b", "b"), ("doc://both", "a"), ("b://7/data", "b"), ("link:b", "b")] {
+        for (uri, owner) in [("doc://b", "b"), ("toolweir:a:doc://both", "a"), ("b://7/data", "b"), ("link:b", "b")] {
             assert_eq!(ask("resources/read", json!({ "uri": uri }))["from"], owner, "{uri}");
         }
         let completed = ask("completion/complete", json!({ "ref": { "type": "ref/prompt", "name": "b_hello" } }));
@@ -237,7 +240,10 @@ fn no_entry_is_skipped_or_repeated_across_pages_even_if_a_server_fails_between_t
     let proxy = with_server_settings(json!({ "page_size": 2 })).serving("a", library("a")).serving("b", library("b"));
     let page = |proxy: &Proxy, method, cursor: &Value| proxy.modern().ask(method, json!({ "cursor": cursor })).result();
     let [resources, tools] = ["resources/list", "tools/list"].map(|method| page(&proxy, method, &Value::Null));
-    assert_eq!(page(&proxy, "resources/list", &resources["nextCursor"])["resources"], json!([{ "uri": "doc://b" }]));
+    assert_eq!(
+        page(&proxy, "resources/list", &resources["nextCursor"])["resources"],
+        json!([{ "uri": "doc://b" }, { "uri": "toolweir:b:doc://both" }])
+    );
 
     let proxy = proxy.serving("a", Rest::always(Answer::empty(503)));
     proxy.advance_seconds(3600);

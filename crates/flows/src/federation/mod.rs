@@ -2,8 +2,10 @@
 
 mod fetch;
 mod kind;
+mod links;
 mod lists;
 mod member;
+mod owners;
 mod pages;
 mod relay;
 mod resources;

@@ -5,14 +5,16 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use toolweir_json::{object, scan_reply};
 use toolweir_mcp::Era;
+use toolweir_policy::uri::qualified;
 
 use super::lists::Lists;
+use super::owners::Offers;
 use super::{Federation, Kind, List, Member};
 use crate::answer::Outcome;
 use crate::backends::{Listed, View};
-use crate::endpoint::bad_cursor;
+use crate::endpoint::{bad_cursor, own_caching};
 use crate::request::Request;
 
 /// The parts of a list. A server's is this plus its position among the backends.
@@ -52,11 +54,23 @@ type Servers<'a> = [(&'a Member, Rc<List>)];
 
 impl Federation {
     pub(super) async fn list(&self, request: &Request<'_>, kind: Kind, view: View<'_>) -> Outcome {
-        let Lists { lists, mut caching, .. } = self.lists(&self.members_for(request.visit), request, kind).await?;
-        caching.public &= view.visible.is_none();
+        let members = self.members_for(request.visit);
+        let fetched = if kind.takes_prefix() || members.len() == 1 {
+            vec![self.lists(&members, request, kind).await?]
+        } else {
+            self.uri_lists(&members, request).await?
+        };
+        let offers = Offers::of(&fetched);
+        let wanted = if kind == Kind::Templates { fetched.last() } else { fetched.first() };
+        let lists = wanted.map_or(&[][..], |wanted| &wanted.lists);
+        let mut caching = own_caching(request);
+        for Lists { caching: allowed, .. } in &fetched {
+            caching.ttl_ms = caching.ttl_ms.min(allowed.ttl_ms);
+            caching.public &= allowed.public && view.visible.is_none();
+        }
         let visible = |name: &str, backend| view.visible.is_none_or(|visible| visible(Listed { kind, name, backend }));
         let start = match request.message.param("cursor") {
-            Some(cursor) => self.start_after(&cursor.text(), &lists, &visible).ok_or_else(bad_cursor)?,
+            Some(cursor) => self.start_after(&cursor.text(), lists, &visible).ok_or_else(bad_cursor)?,
             None => Start::default(),
         };
         let (catalogue, era, of_tools) = (self.rest.catalogue, request.era(), kind == Kind::Tools);
@@ -67,20 +81,12 @@ impl Federation {
             Row { part: CATALOGUE, name: Ok(&tool.name), definition: catalogue.definition(at, era == Era::Legacy) }
         });
 
-        // Two servers may have one URI, and then the first owns it.
-        let mut taken = FxHashSet::default();
-        let passed = lists.partition_point(|(member, _)| SERVERS + member.position <= start.part);
-        let was_shown = |name: &str, backend| {
-            let mut earlier = lists.iter().take(passed).filter(|(member, _)| member.position < backend);
-            earlier.any(|(member, list)| list.find(name).is_some() && visible(name, member.position))
-        };
         let served = lists.iter().flat_map(|(member, list)| {
             start.left_of(SERVERS + member.position, &list.entries).map(|(_, entry)| (member.position, entry))
         });
         let served = served.filter(|(backend, entry)| {
             Listed { kind, name: &entry.name, backend: *backend }.note(request.visit);
             visible(&entry.name, *backend)
-                && (kind.takes_prefix() || (!was_shown(&entry.name, *backend) && taken.insert(&entry.name)))
         });
         let served = served.map(|(backend, entry)| Row {
             part: SERVERS + backend,
@@ -96,9 +102,34 @@ impl Federation {
             out.reserve(page.iter().map(|row| row.definition.len() + 1).sum::<usize>() + 1024);
             for (index, row) in page.iter().enumerate() {
                 out.extend((index > 0).then_some(','));
-                out.push_str(row.definition);
+                let qualified = (!kind.takes_prefix()).then(|| self.qualified_row(row, kind, offers.as_ref(), view));
+                out.push_str(qualified.flatten().as_deref().unwrap_or(row.definition));
             }
         }))
+    }
+
+    /// The definition of a resource or a template, if its URI must name its server.
+    fn qualified_row(&self, row: &Row<'_>, kind: Kind, offers: Option<&Offers<'_>>, view: View<'_>) -> Option<String> {
+        let name = row.name.ok()?;
+        let owner = row.part.checked_sub(SERVERS)?;
+        // A server that the caller can neither see it at nor read it at must not show in its URI.
+        let is_rival = |backend| {
+            let accepts = |test: Option<&dyn Fn(Listed<'_>) -> bool>| {
+                test.is_none_or(|test| test(Listed { kind, name, backend }))
+            };
+            backend != owner && (accepts(view.visible) || accepts(view.readable))
+        };
+        let is_shared = offers.is_some_and(|offers| match kind {
+            Kind::Templates => offers.is_template_shared(name, &is_rival),
+            _ => offers.is_uri_shared(owner, name, &is_rival),
+        });
+        if !is_shared && self.split_uri(name).is_none() {
+            return None;
+        }
+        let backend = &self.members.iter().find(|member| member.position == owner)?.server.name;
+        let definition = scan_reply(row.definition.as_bytes(), 1).ok()?;
+        let key = kind.name_key();
+        Some(object(|out| _ = out.string(key, &qualified(backend, name)).copy_except(Some(definition.root()), &[key])))
     }
 
     /// A cursor that names a hidden entry is as bad as one that names none.

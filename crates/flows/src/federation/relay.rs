@@ -3,11 +3,13 @@
 //! A client knows a task by a sealed id that names the server, the replica and the server's own id.
 
 use toolweir_json::{Value, scan_reply};
-use toolweir_mcp::{Era, Refusal};
+use toolweir_mcp::translate::{self, for_legacy_client};
+use toolweir_mcp::{Era, Refusal, Version};
 use toolweir_seal::Purpose;
 
+use super::links::may_have_links;
 use super::{Federation, Member};
-use crate::answer::Outcome;
+use crate::answer::{Answer, Outcome};
 use crate::bridge::{to_legacy, to_modern};
 use crate::request::Request;
 use crate::tasks::{TaskIds, takes_tasks, under_asked_id, unknown_task};
@@ -36,6 +38,18 @@ impl Federation {
     }
 
     async fn send(&self, member: &Member, request: &Request<'_>, affinity: Option<&str>) -> Outcome {
+        // For a client from before links, each is turned into text. That has to wait until it is qualified.
+        let newer = (request.version < Version::V2025_06_18)
+            .then(|| Request { version: Version::V2025_06_18, ..request.clone() });
+        let answer = self.send_as_it_is(member, newer.as_ref().unwrap_or(request), affinity).await?;
+        if !may_have_links(request, &answer) {
+            return Ok(answer);
+        }
+        let answer = Box::pin(self.qualify_links(member, request, answer)).await;
+        Ok(if newer.is_some() { with_links_as_text(request, answer) } else { answer })
+    }
+
+    async fn send_as_it_is(&self, member: &Member, request: &Request<'_>, affinity: Option<&str>) -> Outcome {
         let sealer = self.sealer(request)?;
         request.visit.trail().backend(&member.server.name);
         let work = async |link: &Link<'_>| match link.era {
@@ -52,4 +66,13 @@ impl Federation {
     fn sealer(&self, request: &Request<'_>) -> Result<&Sealer, Refusal> {
         self.sealer.as_ref().ok_or_else(|| request.message.unknown_method())
     }
+}
+
+fn with_links_as_text(request: &Request<'_>, answer: Answer) -> Answer {
+    let Answer::Ready(response) = &answer else { return answer };
+    let method = &request.message.method;
+    let translated = scan_reply(&response.body, translate::depth(method)).ok().and_then(|document| {
+        Some(for_legacy_client::result(request.id(), method, request.version, document.root().get("result")?))
+    });
+    translated.map_or(answer, Answer::ok)
 }

@@ -1,8 +1,11 @@
-//! Finding the server that a URI belongs to.
+//! Taking a read or a completion to the server that its URI belongs to.
 
-use toolweir_json::{object, scan};
-use toolweir_mcp::Refusal;
+use toolweir_json::{object, scan, scan_reply};
+use toolweir_mcp::{Refusal, method, shown};
+use toolweir_policy::uri::qualified;
 
+use super::links::with_uris;
+use super::owners::{Offers, has_template_for};
 use super::{Federation, Kind, List, Member};
 use crate::answer::{Answer, Failure, Outcome};
 use crate::backends::{Listed, View};
@@ -21,64 +24,145 @@ impl Federation {
         let member = self.readable_at(request, uri, view).into_iter().find(|one| position.parse() == Ok(one.position));
         let member = member.ok_or_else(|| Refusal::InvalidParams("requestState is not one of this read".into()))?;
         let text = request.rewritten(&["requestState"], |params| {
-            own.into_iter().for_each(|own| _ = params.string("requestState", own));
+            if let Some(own) = own {
+                params.string("requestState", own);
+            }
         });
         let document = scan(text.as_bytes()).map_err(Refusal::from)?;
-        Ok(naming_the_asker(member, request, self.relay(member, &request.derived(&document)?).await?))
+        self.ask(member, &request.derived(&document)?, uri).await
     }
 
-    /// Asks the servers that may own a URI in turn, until one knows it. While one is down, none can say that there is
-    /// no such resource.
+    /// Asks each server that may own a URI. If their answers differ, or one fails, the right answer is not known.
     pub(super) async fn relay_by_uri(&self, request: &Request<'_>, uri: &str, view: View<'_>) -> Outcome {
-        let (candidates, mut failure) = self.candidates(self.readable_at(request, uri, view), request, uri).await?;
-        let mut not_found = Err(Refusal::UnknownResource(uri.to_owned()).into());
+        let mut refusal = Err(Refusal::UnknownResource(uri.to_owned()).into());
+        let (candidates, list_failure) = self.candidates(request, uri, view).await?;
+        let is_alone = candidates.len() == 1;
+        let mut answers = Vec::new();
         for member in candidates {
-            match self.relay(member, request).await {
-                outcome if lacks_resource(&outcome) => not_found = outcome,
-                Ok(answer) => return Ok(naming_the_asker(member, request, answer)),
-                Err(cause) => _ = failure.get_or_insert(cause),
+            let outcome = self.ask(member, request, uri).await;
+            if lacks_resource(&outcome) {
+                if lacks_resource(&refusal) {
+                    refusal = outcome;
+                }
+                continue;
+            }
+            let answer = outcome?;
+            if is_alone {
+                return Ok(answer);
+            }
+            match substance(&answer) {
+                Some(substance) => answers.push((member, substance, answer)),
+                None => refusal = Ok(answer),
             }
         }
-        failure.map_or(not_found, Err)
+        if answers.iter().zip(answers.iter().skip(1)).any(|(one, next)| one.1 != next.1) {
+            let choices: Vec<_> =
+                answers.iter().map(|(member, ..)| shown(&qualified(&member.server.name, uri))).collect();
+            let cause = format!("several servers have this resource; ask for {}", choices.join(" or "));
+            return Err(Refusal::InvalidParams(cause).into());
+        }
+        match answers.into_iter().next() {
+            Some((.., answer)) => Ok(answer),
+            None => list_failure.map_or(refusal, Err),
+        }
     }
 
-    /// The servers at which the caller may read a URI.
+    /// Relays a request about `uri`, under the URI that the server knows.
+    async fn ask(&self, member: &Member, request: &Request<'_>, uri: &str) -> Outcome {
+        let Some((_, own)) = self.split_uri(uri) else {
+            return Ok(naming_the_asker(member, request, self.relay(member, request).await?));
+        };
+        let text = if request.message.method == method::RESOURCES_READ {
+            request.rewritten(&["uri"], |params| _ = params.string("uri", own))
+        } else {
+            request.rewritten(&["ref"], |params| {
+                params.object("ref", |out| {
+                    _ = out.copy_except(request.message.param("ref"), &["uri"]).string("uri", own)
+                });
+            })
+        };
+        let document = scan(text.as_bytes()).map_err(Refusal::from)?;
+        let answer = naming_the_asker(member, request, self.relay(member, &request.derived(&document)?).await?);
+        Ok(with_uris(answer, &|found| (found == own).then(|| uri.to_owned())))
+    }
+
+    /// The servers at which the caller may read a URI. The rules judge a qualified one as its server knows it.
     fn readable_at(&self, request: &Request<'_>, uri: &str, view: View<'_>) -> Vec<&Member> {
+        let named = self.split_uri(uri);
+        let name = named.map_or(uri, |(_, own)| own);
         let mut members = self.members_for(request.visit);
-        let listed = |member: &Member| Listed { kind: Kind::Resources, name: uri, backend: member.position };
-        members.retain(|member| view.readable.is_none_or(|readable| readable(listed(member))));
+        members.retain(|member| {
+            let listed = Listed { kind: Kind::Resources, name, backend: member.position };
+            named.is_none_or(|(named, _)| named.position == member.position)
+                && view.readable.is_none_or(|readable| readable(listed))
+        });
         members
     }
 
-    /// Of `members`, those that list the URI, else those with a template for it, else all that have resources: a tool
-    /// may link to a resource that no list has. With them comes the failure of one that could not be asked.
-    async fn candidates<'a>(
+    /// The server that the URI names, else those that list it, else those with a template for it. With them comes the
+    /// failure of one whose list could not be had.
+    async fn candidates(
         &self,
-        members: Vec<&'a Member>,
         request: &Request<'_>,
         uri: &str,
-    ) -> Result<(Vec<&'a Member>, Option<Failure>), Failure> {
-        if members.len() <= 1 {
+        view: View<'_>,
+    ) -> Result<(Vec<&Member>, Option<Failure>), Failure> {
+        let members = self.readable_at(request, uri, view);
+        if members.is_empty() || self.split_uri(uri).is_some() || self.members_for(request.visit).len() == 1 {
             return Ok((members, None));
         }
         type Test<'t> = &'t dyn Fn(&List) -> bool;
-        let tests: [(Kind, Test<'_>); 3] = [
-            (Kind::Resources, &|list| list.find(uri).is_some()),
-            (Kind::Templates, &|list| list.entries.iter().any(|template| fits(&template.name, uri))),
-            (Kind::Capabilities, &|list| list.find("resources").is_some()),
+        let is_listed = |list: &List| list.find(uri).is_some();
+        let is_template = uri.contains('{') && request.message.method != method::RESOURCES_READ;
+        let tests: [(Kind, Test<'_>); 2] = [
+            (if is_template { Kind::Templates } else { Kind::Resources }, &is_listed),
+            (Kind::Templates, &|list| has_template_for(list, uri)),
         ];
-        let (mut found, mut failure) = (Vec::new(), None);
+        let mut failure = None;
         for (kind, test) in tests {
             let lists = self.lists(&members, request, kind).await?;
-            let owners = lists.lists.iter().filter(|(_, list)| test(list));
-            found.extend(owners.map(|(member, _)| *member));
+            let owners: Vec<_> = lists.lists.iter().filter(|(_, list)| test(list)).map(|(member, _)| *member).collect();
             failure = failure.or(lists.failure);
-            if !found.is_empty() {
-                break;
+            if !owners.is_empty() {
+                return Ok((owners, failure));
             }
         }
-        Ok((found, failure))
+        match failure {
+            // The server that is down may list it, and another that takes any URI would answer in its place.
+            Some(failure) => Err(failure),
+            None => Ok((self.candidates_for_unlisted(members, request, uri).await?, None)),
+        }
     }
+
+    /// A server may have a resource that no list has, so these are all of `readable` that have resources. There are
+    /// none if the URI belongs to a server at which the caller may not read it.
+    async fn candidates_for_unlisted<'a>(
+        &self,
+        readable: Vec<&'a Member>,
+        request: &Request<'_>,
+        uri: &str,
+    ) -> Result<Vec<&'a Member>, Failure> {
+        let mut others = self.members_for(request.visit);
+        others.retain(|other| readable.iter().all(|member| member.position != other.position));
+        let lists = self.uri_lists(&others, request).await?;
+        if Offers::of(&lists).is_some_and(|offers| offers.has(uri, &|_| true)) {
+            return Ok(Vec::new());
+        }
+        if readable.len() == 1 {
+            return Ok(readable);
+        }
+        let offered = self.lists(&readable, request, Kind::Capabilities).await?;
+        let servers = offered.lists.iter().filter(|(_, list)| list.find("resources").is_some());
+        offered.failure.map_or(Ok(servers.map(|(member, _)| *member).collect()), Err)
+    }
+}
+
+/// What a client takes from an answer, as JSON. `None` for an error.
+fn substance(answer: &Answer) -> Option<String> {
+    let Answer::Ready(response) = answer else { return None };
+    let document = scan_reply(&response.body, 2).ok()?;
+    let result = document.root().get("result")?;
+    Some(result.get("contents").or(result.get("completion")).unwrap_or(result).raw().to_owned())
 }
 
 /// If the answer asks for input, puts the server's position before its `requestState`.
@@ -88,12 +172,4 @@ fn naming_the_asker(member: &Member, request: &Request<'_>, answer: Answer) -> A
         result.get("requestState").and_then(|own| own.as_str()).iter().for_each(|own| state.extend([":", own]));
         Some(object(|out| _ = out.copy_except(Some(result), &["requestState"]).string("requestState", &state)))
     })
-}
-
-/// Whether the literal parts of a URI template are in the URI, in their order and at its ends.
-fn fits(template: &str, uri: &str) -> bool {
-    let literals: Vec<_> = template.split(['{', '}']).step_by(2).collect();
-    let [first, middle @ .., last] = literals.as_slice() else { return template == uri };
-    let rest = uri.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    rest.and_then(|rest| middle.iter().try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))).is_some()
 }

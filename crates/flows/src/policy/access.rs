@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use toolweir_mcp::shown;
+use toolweir_mcp::{Refusal, shown};
 use toolweir_policy::{Access, Denial, Effect, Kind, Need, Target, Viewer, needs};
 
 use super::{Policy, backend_name};
@@ -51,7 +51,13 @@ impl Policy {
             match access.may_call(visit.identity(), target, arguments) {
                 Ok(rule) if kind == Kind::Tool => visit.trail().note("rule", &rule.name),
                 Ok(_) => {}
-                Err(denial) => return Err(Box::pin(self.deny(request, backends, target, &denial)).await),
+                Err(denial) => {
+                    return Err(match Box::pin(self.deny(request, backends, target, &denial)).await {
+                        // As for a resource that is not there, the answer repeats a qualified URI whole.
+                        Failure::Refused(Refusal::UnknownResource(_)) => unknown(kind, &name).into(),
+                        failure => failure,
+                    });
+                }
             }
             // A tool may link to a resource that no list has.
             if kind != Kind::Resource {
@@ -101,7 +107,10 @@ impl Policy {
             (_, Backends::Transparent(_)) => Some(0),
             (Kind::Tool, _) => backends.owner(name).map(|owner| owner.backend),
             (Kind::Prompt, Backends::Own(federation)) => federation.member_named(name).map(|member| member.position),
-            (Kind::Resource, Backends::Own(_)) => return self.best_resource(visit, name),
+            (Kind::Resource, Backends::Own(federation)) => match federation.split_uri(name) {
+                Some((member, own)) => return resource(own, backend_name(visit, member.position)),
+                None => return self.best_resource(visit, name),
+            },
         };
         let backend = backend.and_then(|position| backend_name(visit, position));
         Target { kind, name, backend, effect: self.effect(backends, kind, name) }

@@ -178,9 +178,10 @@ fn a_rule_about_a_backend_holds_for_its_resources_among_several_servers() {
 
         let listed = client.ask("resources/list", json!({})).result();
         assert_eq!(listed["resources"], json!([{ "uri": "doc://wiki" }, { "uri": "doc://both" }]));
-        for uri in ["doc://wiki", "doc://both", "doc://notes"] {
+        for uri in ["doc://wiki", "doc://both"] {
             assert_eq!(client.ask("resources/read", json!({ "uri": uri })).result()["from"], "wiki");
         }
+        assert_eq!(client.ask("resources/read", json!({ "uri": "doc://notes" })).refusal().1, -32602);
         assert!(sent(&notes.seen(), "resources/read").is_empty());
     }
 }

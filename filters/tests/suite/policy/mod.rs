@@ -4,6 +4,7 @@ mod access;
 mod backends;
 mod hiding;
 mod identity;
+mod links;
 mod rate;
 mod spelling;
 mod tasks;
@@ -82,6 +83,7 @@ impl Gateway {
             Project::load(Location::new("toolweir.yaml", Path::new("")), config.to_string().into(), None, &files);
         let linked = project.unwrap().link(Host::Istio).unwrap();
         let mut settings = json!(linked.settings);
+        merge(&mut settings, json!({ "disabled": linked.topology.disabled }));
         merge(&mut settings, json!({ "host": null, "catalogue": STANDARD.encode(&linked.catalogue) }));
 
         let value = |name: &String| if name == "TOOLWEIR_KEY" { KEY.to_owned() } else { format!("{name}-secret") };

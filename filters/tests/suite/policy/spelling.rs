@@ -57,7 +57,7 @@ fn the_log_has_each_pair_once_for_a_worker_and_no_name_that_a_client_made_up() {
     for name in ["whoami", "whomaix"].repeat(6) {
         assert_eq!(gateway.modern(json!({})).call(name, json!({})).refusal().1, UNKNOWN);
     }
-    let logs = gateway.proxy.host().logs();
+    let logs = gateway.proxy.host().logs().to_vec();
     assert!((1..=2).contains(&logs.len()), "{logs:?}");
     assert!(logs.iter().all(|log| log.message.contains("whomai") && log.message.contains("whoami")), "{logs:?}");
     assert_eq!(gateway.proxy.count("misspelt_names"), 6);
