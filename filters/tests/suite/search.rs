@@ -138,6 +138,21 @@ fn call_read_tool_calls_only_read_only_tools() {
 }
 
 #[test]
+fn the_tools_of_a_server_that_is_down_are_not_said_to_be_missing() {
+    let Shop { proxy, .. } = hidden_shop();
+    let search = |proxy: &Proxy| proxy.modern().call("search_tools", json!({ "query": "pet" })).text();
+    assert!(!search(&proxy).contains("incomplete"));
+
+    let proxy = proxy.serving("toolweir/notes", Rest::always(Answer::empty(503)));
+    proxy.advance_seconds(3600);
+
+    let found: Value = serde_json::from_str(&search(&proxy)).unwrap();
+    assert!(found["incomplete"].is_string() && found["tools"][0].is_object(), "{found}");
+    let read = proxy.modern().call("call_read_tool", json!({ "name": "n_echo" }));
+    assert!(read.error_message().contains("Backend 'notes'"));
+}
+
+#[test]
 fn bad_arguments_are_tool_errors() {
     let Shop { proxy, .. } = hidden_shop();
     let cases = [

@@ -15,7 +15,7 @@ use super::{Federation, Kind, List, Member};
 use crate::answer::Outcome;
 use crate::backends::{Listed, View};
 use crate::endpoint::{bad_cursor, own_caching};
-use crate::request::Request;
+use crate::request::{Request, Visit};
 
 /// The parts of a list. A server's is this plus its position among the backends.
 const OWN: usize = 0;
@@ -53,6 +53,11 @@ impl Row<'_> {
 type Servers<'a> = [(&'a Member, Rc<List>)];
 
 impl Federation {
+    /// How many servers have a part in a list when all of them answer.
+    pub fn server_count(&self, visit: Visit<'_>) -> usize {
+        self.members_for(visit).len()
+    }
+
     pub(super) async fn list(&self, request: &Request<'_>, kind: Kind, view: View<'_>) -> Outcome {
         let members = self.members_for(request.visit);
         let fetched = if kind.takes_prefix() || members.len() == 1 {

@@ -21,6 +21,9 @@ use crate::request::Request;
 use crate::service::StartError;
 use crate::trail::Ending;
 
+/// Without this, a model takes a tool that it did not find for one that does not exist.
+const INCOMPLETE: &str = r#","incomplete":"A server did not answer, so its tools were not searched. Try again later.""#;
+
 pub struct Search {
     baked: Baked<'static>,
     /// Whether `tools/list` has only search's own tools and the pinned ones.
@@ -98,7 +101,8 @@ impl Search {
             request.visit.worker.count("empty_searches", &[]);
         }
         recent::remember(request.visit, &names);
-        let found = [r#"{"tools":["#, &definitions.join(","), "]}"].concat();
+        let caveat = if lists.len() < federation.server_count(request.visit) { INCOMPLETE } else { "" };
+        let found = [r#"{"tools":["#, &definitions.join(","), "]", caveat, "}"].concat();
         Ok(federation.rest.endpoint.result(request, |result| {
             let content = result.key("content");
             content.push_str(r#"[{"type":"text","text":"#);
@@ -180,14 +184,15 @@ impl Tools<'_> {
 
     /// A tool that the caller may not find gets the answer of one that does not exist.
     async fn is_read_only(self, name: &str) -> Result<bool, Failure> {
-        let visible = |backend| (self.findable)(Listed { kind: Kind::Tools, name, backend });
-        let Some(owner) = self.federation.owner(name).filter(|owner| visible(owner.backend)) else { return Ok(false) };
+        let Some(owner) = self.federation.owner(name) else { return Ok(false) };
+        let is_visible = (self.findable)(Listed { kind: Kind::Tools, name, backend: owner.backend });
         if let Some((_, tool)) = owner.rest {
-            return Ok(tool.effect.get() == Effect::Read);
+            return Ok(is_visible && tool.effect.get() == Effect::Read);
         }
-        let lists = self.federation.tool_lists(self.request).await?;
-        let tool = lists.iter().flat_map(|(_, list)| &list.entries).find(|tool| tool.name == name);
-        let definition = tool.and_then(|tool| scan_reply(tool.definition(Era::Modern).as_bytes(), 2).ok());
+        // A hidden tool is looked up under a name that none has, so that it fails as a missing one would.
+        let sought = [name, if is_visible { "" } else { "\0" }].concat();
+        let tool = self.federation.definition(self.request, Kind::Tools, &sought).await?.filter(|_| is_visible);
+        let definition = tool.as_ref().and_then(|tool| scan_reply(tool.as_bytes(), 2).ok());
         let hint =
             definition.and_then(|definition| definition.root().path(&["annotations", "readOnlyHint"])?.as_bool());
         Ok(hint == Some(true))
