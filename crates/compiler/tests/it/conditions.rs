@@ -41,7 +41,7 @@ fn conditions_mean_what_they_do_in_cel() {
         "args.a in claims.groups || args.a in [2, 'ann', [1, 2]]",
         "'k' in args.a",
         "args.a[1] == 2 || args['b']['k'] == 2",
-        "claims['https://x.test/org'].id % 4 * 2 - 12 / 5 == -(-4)",
+        "claims['https://x.test/org'].id % 4 * 2 - 12 / size(claims.sub + 'ie') == -(-4)",
         "size(args.a) == 2 || args.b.size() == 3",
         "args.a.startsWith('an') && args.a.endsWith('n') && !args.b.contains('é')",
         "args.a + '!' == 'ann!' || args.b + [3] == [1, 2, 3]",
@@ -81,7 +81,7 @@ fn a_caller_cannot_choose_how_its_arguments_are_read() {
     let cases = [
         ("no digit is rounded away", "args.n <= 100", r#"{"n": 100.00000000000000000001}"#, Ok(false)),
         ("nor of a large integer", "args.n == 9007199254740992", r#"{"n": 9007199254740993}"#, Ok(false)),
-        ("a whole number divides as one", "args.n / 2 == 2", r#"{"n": 0.5e1}"#, Ok(true)),
+        ("a whole number is one however written", "args.n % 2 == 1", r#"{"n": 0.5e1}"#, Ok(true)),
         ("int and double mix", "args.n * args.m == 5", r#"{"n": 2, "m": 2.5}"#, Ok(true)),
         ("escapes are decoded", "args.owner == claims.sub", r#"{"own\u0065r": "\u0061nn"}"#, Ok(true)),
         ("text is no boolean", "args.force == true", r#"{"force": "true"}"#, Err(EvalError::MixedKinds)),
@@ -101,6 +101,53 @@ fn a_caller_cannot_choose_how_its_arguments_are_read() {
     ];
     for (why, source, arguments, expected) in cases {
         assert_eq!(run(source, arguments), expected, "{why}");
+    }
+}
+
+#[test]
+fn arithmetic_is_exact_or_fails() {
+    let ratio = "args.a / args.b <= 0.2";
+    let cases = [
+        (ratio, "99", "100", Ok(false)),
+        (ratio, "20", "100", Ok(true)),
+        (ratio, "0.14", "0.7", Ok(true)),
+        (ratio, "-99", "-100", Ok(false)),
+        (ratio, "20.000000000000000000001", "100", Ok(false)),
+        (ratio, "2000000000000000000000001", "1e25", Ok(false)),
+        (ratio, "1e-320", "5e-320", Ok(true)),
+        (ratio, "1", "0.0", Err(EvalError::Arithmetic)),
+        (ratio, "1", "1e999999999", Err(EvalError::Arithmetic)),
+        ("args.a + args.b == 0.3", "0.1", "0.2", Ok(true)),
+        ("args.a / args.b * 3 == 1", "1", "3", Ok(true)),
+        ("args.a / 2 == 2.5 && 1 / args.b == .25", "5", "4", Ok(true)),
+        ("args.a * args.b > 0", "9223372036854775807", "2", Ok(true)),
+        ("args.a - args.b == 1", "12345678901234567890123", "12345678901234567890122", Ok(true)),
+        ("args.a % 0.01 == 0 && args.b % 2 == -1.5", "19.99", "-3.5", Ok(true)),
+        ("-args.a < -100 && double(args.b) > 100", "100.00000000000000000001", r#""100.00000000000000000001""#, Ok(true)),
+        ("double(args.a) > 0", r#""1_0""#, "0", Err(EvalError::Type)),
+        ("int(args.a) == 0 && int(args.b) == -2", "0.99999999999999999999", "-2.5", Ok(true)),
+        ("int(args.a) / int(args.b) == 2 && size(claims.sub) / 2 == 1", "5", "2", Ok(true)),
+        ("double(size(claims.sub)) / 2 == 1.5 && size(claims.sub) / args.b == 1.5", "0", "2", Ok(true)),
+        ("1 / claims['https://x.test/org'].id > 0", "0", "0", Ok(true)),
+        ("claims.groups[args.a / args.b] == 'b'", "1.5", "1.5", Ok(true)),
+        ("args.a == 9007199254740993.0", "9007199254740993", "0", Ok(true)),
+        ("args.a > -0.10000000000000000001", "-0.1", "0", Ok(true)),
+        ("args.a == args.b", "1e99999999999999999998", "1e99999999999999999999", Err(EvalError::Arithmetic)),
+    ];
+    for (source, a, b, expected) in cases {
+        assert_eq!(run(source, &format!(r#"{{"a": {a}, "b": {b}}}"#)), expected, "{source} for {a} and {b}");
+    }
+}
+
+#[test]
+fn a_condition_that_would_round_is_refused_at_build_time() {
+    let cases = [
+        ("args.share <= 1 / 3", "`1.0 / 3`"),
+        ("size(args.failed) / size(args.all) <= 0.2", "double()"),
+        ("args.a > 0.1 && args.price-0.10000000000000000001 < 0", "double('0.10000000000000000001')"),
+    ];
+    for (source, advice) in cases {
+        assert!(compile(source).unwrap_err().contains(advice), "{source}");
     }
 }
 

@@ -1,8 +1,9 @@
 //! The conditions of access rules: CEL that the compiler has parsed, run over the spans of a request.
 //!
 //! Running over spans means that a condition and the mapping read the very same bytes, that nothing is copied, and that
-//! numbers compare by all their digits.
+//! numbers compare and calculate with all their digits.
 
+mod number;
 mod run;
 mod value;
 
@@ -99,7 +100,7 @@ pub enum EvalError {
     Type,
     #[error("values of different types are compared")]
     MixedKinds,
-    #[error("a number overflows, or is divided by zero")]
+    #[error("a number is too long to calculate with exactly, or is divided by zero")]
     Arithmetic,
     #[error("it takes too many steps")]
     TooLong,

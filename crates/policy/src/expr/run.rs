@@ -6,7 +6,8 @@ use std::rc::Rc;
 use toolweir_json::Value;
 use toolweir_mcp::same_but_for_case;
 
-use super::value::{Number, Val};
+use super::number::Number;
+use super::value::Val;
 use super::{EvalError, Expr, Op};
 
 /// Enough to read the largest request several times over, and no more than some milliseconds.
@@ -129,16 +130,12 @@ impl<'a> Run<'a> {
                 Val::Bool(pattern.regex().ok_or(EvalError::Type)?.is_match(text))
             }
             (Op::LowerAscii, Val::Text(text)) => Val::Text(text.to_ascii_lowercase().into()),
-            (Op::ToInt, Val::Number(Number::Int(_))) | (Op::ToText, Val::Text(_)) => operand.clone(),
-            (Op::ToInt, Val::Number(number)) if number.float().abs() < i64::MAX as f64 => {
-                Val::int(number.float() as i64)
-            }
+            (Op::ToInt, Val::Number(number)) => Val::Number(number.to_int()?),
             (Op::ToInt, Val::Text(text)) => Val::int(text.parse().map_err(|_| EvalError::Type)?),
-            (Op::ToDouble, Val::Number(number)) => Val::Number(Number::computed(number.float())?),
-            (Op::ToDouble, Val::Text(text)) => {
-                Val::Number(Number::computed(text.parse().map_err(|_| EvalError::Type)?)?)
-            }
-            (Op::ToText, Val::Number(number)) => Val::Text(number.exact().ok_or(EvalError::Type)?),
+            (Op::ToDouble, Val::Number(number)) => Val::Number(number.to_double()),
+            (Op::ToDouble, Val::Text(text)) => Val::Number(Number::of_text(text)?),
+            (Op::ToText, Val::Text(_)) => operand.clone(),
+            (Op::ToText, Val::Number(number)) => Val::Text(number.text().ok_or(EvalError::Type)?),
             (Op::ToText, Val::Bool(truth)) => Val::Text(truth.to_string().into()),
             _ => return Err(EvalError::Type),
         })
@@ -155,9 +152,10 @@ impl<'a> Run<'a> {
                 self.settle(true, items.iter(), |run, item| run.equal(left, item).map(Val::Bool))?
             }
             (Op::Index, Val::Object(_), _) => self.member(left, right.text()?)?.ok_or(EvalError::NoItem)?,
-            (Op::Index, _, Val::Number(Number::Int(index))) => {
+            (Op::Index, _, Val::Number(index)) => {
+                let index = index.as_i64().ok_or(EvalError::Type)?;
                 let items = self.elements(left)?;
-                usize::try_from(*index).ok().and_then(|index| items.get(index).cloned()).ok_or(EvalError::NoItem)?
+                usize::try_from(index).ok().and_then(|index| items.get(index).cloned()).ok_or(EvalError::NoItem)?
             }
             (Op::StartsWith, ..) => Val::Bool(left.text()?.starts_with(right.text()?)),
             (Op::EndsWith, ..) => Val::Bool(left.text()?.ends_with(right.text()?)),
@@ -171,7 +169,7 @@ impl<'a> Run<'a> {
                 Val::List([&*self.elements(left)?, &*self.elements(right)?].concat().into())
             }
             (Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Remainder, Val::Number(a), Val::Number(b)) => {
-                Val::Number(a.calculate(op, *b)?)
+                Val::Number(a.calculate(op, b)?)
             }
             _ => return Err(EvalError::Type),
         })
@@ -193,7 +191,9 @@ impl<'a> Run<'a> {
     }
 
     fn equal(&mut self, left: &Val<'a>, right: &Val<'a>) -> Result<bool, EvalError> {
-        self.spend(left.weight().min(right.weight()))?;
+        // A number is read whole however short the other one is.
+        let are_numbers = matches!((left, right), (Val::Number(_), Val::Number(_)));
+        self.spend(if are_numbers { left.weight() + right.weight() } else { left.weight().min(right.weight()) })?;
         match (left, right) {
             (Val::Null, Val::Null) => Ok(true),
             (Val::Null, _) | (_, Val::Null) => Ok(false),

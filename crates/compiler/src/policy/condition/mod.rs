@@ -1,5 +1,7 @@
 //! Parses a rule's `when` as CEL, and lowers it to what the filter runs.
 
+mod numbers;
+
 use cel::common::ast::{CallExpr, Expr as Cel, IdedExpr, LiteralValue};
 use toolweir_policy::expr::{Expr, Op, Pattern};
 
@@ -26,7 +28,8 @@ pub fn compile(source: &str) -> Result<Expr, String> {
         Some(error) => format!("at character {}: {}", error.pos.1, error.msg),
         None => "it is not CEL".to_owned(),
     })?;
-    let expression = Lowering::default().lower(&parsed)?;
+    let expression = Lowering { source, ..Lowering::default() }.lower(&parsed)?;
+    numbers::check_division(&expression)?;
     if may_be_bool(&expression) { Ok(expression) } else { Err("it must be true or false".into()) }
 }
 
@@ -78,6 +81,7 @@ fn may_be_bool(Expr(op, operands): &Expr) -> bool {
 
 #[derive(Default)]
 struct Lowering<'a> {
+    source: &'a str,
     /// The variables of the enclosing macros, outermost first.
     locals: Vec<&'a str>,
     depth: usize,
@@ -90,7 +94,7 @@ impl<'a> Lowering<'a> {
             return Err(TOO_DEEP.into());
         }
         let lowered = match &node.expr {
-            Cel::Literal(value) => self.apply(literal(value)?, []),
+            Cel::Literal(value) => self.apply(literal(value, self.source)?, []),
             Cel::Ident(name) => self.apply(self.variable(name)?, []),
             Cel::Select(select) => self.apply(Op::Field(select.field.clone()), [&*select.operand]),
             Cel::List(list) if list.optional_indices.is_empty() => self.apply(Op::List, &list.elements),
@@ -203,13 +207,13 @@ fn operation(name: &str, operands: usize) -> Option<Op> {
     })
 }
 
-fn literal(value: &LiteralValue) -> Result<Op, String> {
+fn literal(value: &LiteralValue, source: &str) -> Result<Op, String> {
     Ok(match value {
         LiteralValue::Null => Op::Null,
         LiteralValue::Boolean(truth) => Op::Bool(*truth.inner()),
         LiteralValue::Int(number) => Op::Number(number.inner().to_string()),
         LiteralValue::UInt(number) => Op::Number(number.inner().to_string()),
-        LiteralValue::Double(number) if number.inner().is_finite() => Op::Number(format!("{:?}", number.inner())),
+        LiteralValue::Double(number) if number.inner().is_finite() => Op::Number(numbers::as_written(source, *number.inner())?),
         LiteralValue::String(text) => Op::Text(text.inner().to_owned()),
         LiteralValue::Double(_) | LiteralValue::Bytes(_) => return Err("JSON has no value like that literal".into()),
     })
