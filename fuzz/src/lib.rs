@@ -14,6 +14,7 @@ pub mod higress;
 pub mod json;
 pub mod message;
 pub mod overlay;
+pub mod pattern;
 pub mod redact;
 pub mod reply;
 pub mod search;

@@ -38,4 +38,4 @@ macro_rules! tests {
 }
 
 tests!(arguments, catalogue, condition, config, decimal, document, handles, headers);
-tests!(higress, json, message, overlay, redact, reply, search, sse, stdio, token);
+tests!(higress, json, message, overlay, pattern, redact, reply, search, sse, stdio, token);

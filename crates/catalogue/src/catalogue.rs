@@ -9,7 +9,7 @@ use crate::{ArchivedCheck, ArchivedTool, Checks, Named, Tool};
 
 pub(crate) const MAGIC: &[u8] = b"toolweir";
 /// rkyv has no schema evolution: raise this with any change to an archived type.
-pub(crate) const FORMAT_VERSION: u32 = 2;
+pub(crate) const FORMAT_VERSION: u32 = 3;
 pub(crate) const DIGEST_LEN: usize = 20;
 
 #[derive(Archive, Serialize)]

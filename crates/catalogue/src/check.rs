@@ -3,11 +3,12 @@
 //! A check may be laxer than its schema, never stricter: a keyword with no [`Rule`] is left to the service.
 
 use std::ops::BitOr;
+use std::sync::Arc;
 
 use rkyv::{Archive, Serialize};
 
-use crate::Named;
 use crate::named::has_name;
+use crate::{Named, Pattern};
 
 /// The checks of one backend.
 #[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq)]
@@ -118,8 +119,8 @@ pub enum Rule {
     ExclusiveMaximum(String),
     MinLength(u32),
     MaxLength(u32),
-    /// A pattern that `regex-lite` compiles, and reads as ECMA-262 does.
-    Pattern(String),
+    /// Stored once, however many checks have it.
+    Pattern(Arc<Pattern>),
     MinItems(u32),
     MaxItems(u32),
     UniqueItems,
@@ -135,10 +136,34 @@ pub enum Rule {
         declared: Named<Property>,
         others: CheckId,
     },
-    AllOf(Vec<CheckId>),
+    /// For a required parameter: refuses a value that would put nothing in the request. That is one of these types,
+    /// if it is null or empty, or holds only such values.
+    NotEmpty(Types),
     /// Also `oneOf`, whose branches overlap in too many real documents for "exactly one" to be enforced.
-    AnyOf(Vec<CheckId>),
+    AnyOf {
+        branches: Vec<CheckId>,
+        tag: Option<Box<ChoiceTag>>,
+    },
 }
+
+/// A property whose value rules out most branches of a choice, so that they need not be tried.
+#[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ChoiceTag {
+    pub name: String,
+    pub values: Named<TagValue>,
+    /// The branches that list no strings for it.
+    pub untagged: Vec<CheckId>,
+}
+
+#[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TagValue {
+    /// A JSON string, with its quotes.
+    pub name: String,
+    /// The branches that list it.
+    pub branches: Vec<CheckId>,
+}
+
+has_name!(TagValue, ArchivedTagValue; expected if |_| false);
 
 #[derive(Archive, Serialize, Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Property {

@@ -9,6 +9,7 @@ mod media;
 mod reply;
 mod request;
 mod secrets;
+mod steps;
 
 pub use reply::{Outcome, Reply, ResultOptions, reply_too_large, result, tool_error};
 pub use request::{RequestError, RestRequest, request};

@@ -123,7 +123,12 @@ fn arithmetic_is_exact_or_fails() {
         ("args.a * args.b > 0", "9223372036854775807", "2", Ok(true)),
         ("args.a - args.b == 1", "12345678901234567890123", "12345678901234567890122", Ok(true)),
         ("args.a % 0.01 == 0 && args.b % 2 == -1.5", "19.99", "-3.5", Ok(true)),
-        ("-args.a < -100 && double(args.b) > 100", "100.00000000000000000001", r#""100.00000000000000000001""#, Ok(true)),
+        (
+            "-args.a < -100 && double(args.b) > 100",
+            "100.00000000000000000001",
+            r#""100.00000000000000000001""#,
+            Ok(true),
+        ),
         ("double(args.a) > 0", r#""1_0""#, "0", Err(EvalError::Type)),
         ("int(args.a) == 0 && int(args.b) == -2", "0.99999999999999999999", "-2.5", Ok(true)),
         ("int(args.a) / int(args.b) == 2 && size(claims.sub) / 2 == 1", "5", "2", Ok(true)),

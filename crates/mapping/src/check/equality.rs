@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use toolweir_catalogue::ArchivedNamed;
-use toolweir_json::{Items, Kind, Object, Value, fingerprint, scan, write_string};
+use toolweir_json::{Kind, Object, Value, fingerprint, scan, write_string};
+
+use crate::steps::Steps;
 
 /// Numbers that would need more are compared as written, so that `1e999999` stays small.
 const MOST_ADDED_ZEROS: usize = 32;
 
 /// Whether the value equals one of these compact JSON texts.
-pub(super) fn is_among(value: Value<'_>, allowed: &ArchivedNamed<String>) -> bool {
+pub(super) fn is_among(value: Value<'_>, allowed: &ArchivedNamed<String>, steps: &mut Steps) -> bool {
+    steps.add(value.span().len() / 64);
     let is_listed = |json: &str| allowed.find(json).is_some();
     if is_listed(value.raw()) {
         return true;
@@ -17,21 +20,37 @@ pub(super) fn is_among(value: Value<'_>, allowed: &ArchivedNamed<String>) -> boo
     if value.as_plain_str().is_some() {
         return false;
     }
+    steps.add(8 + value.span().len());
     let wanted = canonical(value);
+    if is_listed(&wanted) {
+        return true;
+    }
     // The compiler writes strings in canonical form, but keeps the digits and the order of members that it reads.
+    if value.kind() == Kind::String {
+        return false;
+    }
     let may_differ = |json: &str| json.starts_with(['[', '{']) || !(json.starts_with('"') || is_canonical(json));
-    let mut others = allowed.entries().iter().filter(|json| may_differ(json));
-    is_listed(&wanted)
-        || (value.kind() != Kind::String
-            && others.any(|json| scan(json.as_bytes()).is_ok_and(|other| canonical(other.root()) == wanted)))
+    steps.add(allowed.entries().len());
+    allowed.entries().iter().filter(|json| may_differ(json)).any(|json| {
+        steps.add(16 + json.len());
+        scan(json.as_bytes()).is_ok_and(|other| canonical(other.root()) == wanted)
+    })
 }
 
-pub(super) fn are_distinct(mut items: Items<'_>) -> bool {
+pub(super) fn are_distinct(array: Value<'_>, steps: &mut Steps) -> bool {
     let mut scratch = String::new();
-    let mut hashes: Vec<_> = items.clone().map(|item| hash(item, &mut scratch)).collect();
+    let mut hashes: Vec<_> = array.items().map(|item| hash(item, &mut scratch)).collect();
+    steps.add(4 + 2 * hashes.len() + array.span().len() / 2);
     hashes.sort_unstable();
+    if hashes.is_sorted_by(|a, b| a < b) {
+        return true;
+    }
+    // Only the items whose hashes collide can be equal.
+    let repeated: Vec<_> = hashes.chunk_by(|a, b| a == b).filter_map(|run| run.get(1).copied()).collect();
+    steps.add(array.span().len());
+    let mut suspects = array.items().filter(|item| repeated.binary_search(&hash(*item, &mut scratch)).is_ok());
     let mut seen = BTreeSet::new();
-    hashes.is_sorted_by(|a, b| a < b) || items.all(|item| seen.insert(canonical(item)))
+    suspects.all(|item| seen.insert(canonical(item)))
 }
 
 /// The same for equal values.

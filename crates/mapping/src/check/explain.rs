@@ -23,6 +23,12 @@ impl Mismatch<'_> {
                 let names = declared.entries().iter().map(|property| property.name.as_str());
                 return format!("Unknown {subject}.{}", suggestion(&self.value.text(), &names.collect::<Vec<_>>()));
             }
+            Fault::TooComplex => {
+                return format!(
+                    "Could not check {subject}: the value is too large or too deeply nested for its schema, so the \
+                     check would take too long."
+                );
+            }
             Fault::Type(types) => type_names(types),
             Fault::Rule(rule) => requirement(rule),
             Fault::Alternatives(rule) => format!("{} or what another of its alternatives allows", requirement(rule)),
@@ -129,9 +135,10 @@ fn requirement(rule: &Rule) -> String {
         Rule::MaxItems(most) => count("most", most.to_native(), "item", "items"),
         Rule::MinProperties(least) => count("least", least.to_native(), "property", "properties"),
         Rule::MaxProperties(most) => count("most", most.to_native(), "property", "properties"),
-        Rule::Pattern(pattern) => format!("a string that matches {pattern}"),
+        Rule::Pattern(pattern) => format!("a string that matches {}", pattern.source),
+        Rule::NotEmpty(_) => "a value that is not empty, as this parameter is required".to_owned(),
         Rule::UniqueItems => "items that all differ".to_owned(),
         // These pass on the mismatch of a part or a branch.
-        Rule::Items { .. } | Rule::Properties { .. } | Rule::AllOf(_) | Rule::AnyOf(_) => "a valid value".to_owned(),
+        Rule::Items { .. } | Rule::Properties { .. } | Rule::AnyOf { .. } => "a valid value".to_owned(),
     }
 }

@@ -3,6 +3,7 @@
 //! Rule: JSON Schema 2020-12, "Validation". A failure is a [`Mismatch`], which allocates nothing, since most are
 //! branches of an `anyOf` that did not apply. Only the one that is reported is put into words.
 
+mod choice;
 mod equality;
 mod explain;
 mod pattern;
@@ -16,10 +17,10 @@ use toolweir_catalogue::{
 };
 use toolweir_json::{Decimal, Kind, Value};
 
-use self::pattern::Patterns;
+use crate::steps::Steps;
 
-/// A document can chain any number of choices, and each takes stack. What lies deeper is left to the service.
-const MOST_OPEN_BRANCHES: usize = 512;
+/// A verdict that took fewer steps is as quick to find again as to remember.
+const STEPS_WORTH_REMEMBERING: u64 = 128;
 
 /// A value and what is wrong with it.
 #[derive(Clone, Copy)]
@@ -37,6 +38,8 @@ enum Fault<'a> {
     Missing(&'a str),
     /// The value is the key of a member that is not one of these.
     Undeclared(&'a ArchivedNamed<Property>),
+    /// The check was given up, so nothing is known of the value.
+    TooComplex,
 }
 
 type Verdict<'a> = Result<(), Mismatch<'a>>;
@@ -44,55 +47,86 @@ type Verdict<'a> = Result<(), Mismatch<'a>>;
 /// Checks the values of one JSON text.
 pub(crate) struct Checker<'a> {
     checks: &'a [ArchivedCheck],
-    patterns: Patterns,
-    /// How many `anyOf` and `allOf` branches are being tried, one inside another.
-    open_branches: usize,
-    /// Verdicts by check and by where the value starts. Without them a recursive `anyOf` takes exponential time.
+    steps: Steps,
+    /// How many choices are being tried, one inside another.
+    open_choices: usize,
+    /// Verdicts within a choice, by check and by where the value starts. Without them, branches that share a schema
+    /// would each read the value again, and a recursive choice would take exponential time.
     settled: BTreeMap<(CheckId, usize), Verdict<'a>>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(checks: &'a [ArchivedCheck]) -> Self {
-        Self { checks, patterns: Patterns::default(), open_branches: 0, settled: BTreeMap::new() }
+        Self { checks, steps: Steps::default(), open_choices: 0, settled: BTreeMap::new() }
     }
 
     #[inline(always)]
     pub fn check(&mut self, id: CheckId, value: Value<'a>) -> Verdict<'a> {
         let Some(check) = self.checks.get(id.0 as usize).filter(|_| id != CheckId::ANYTHING) else { return Ok(()) };
-        if !has_type(value, check.types.get()) {
+        if !self.has_type(value, check.types.get()) {
             return Err(Mismatch { value, fault: Fault::Type(check.types.get()) });
         }
-        if check.rules.is_empty() { Ok(()) } else { self.rules(&check.rules, value) }
+        match &*check.rules {
+            [] => Ok(()),
+            rules if self.open_choices == 0 => self.rules(rules, value),
+            rules => self.rules_in_choice(id, rules, value),
+        }
+    }
+
+    #[inline(never)]
+    fn rules_in_choice(&mut self, id: CheckId, rules: &'a [Rule], value: Value<'a>) -> Verdict<'a> {
+        let key = (id, value.span().start);
+        if !self.settled.is_empty() {
+            self.steps.add(self.settled.len().ilog2() as usize / 2);
+            if let Some(verdict) = self.settled.get(&key) {
+                return *verdict;
+            }
+        }
+        let before = self.steps.taken();
+        let verdict = self.rules(rules, value);
+        if self.steps.taken() - before >= STEPS_WORTH_REMEMBERING {
+            self.steps.add(32);
+            self.settled.insert(key, verdict);
+        }
+        verdict
     }
 
     #[inline(never)]
     fn rules(&mut self, rules: &'a [Rule], value: Value<'a>) -> Verdict<'a> {
         for rule in rules {
             let keeps = match (rule, value.kind()) {
-                (Rule::Enum(allowed), _) => equality::is_among(value, allowed),
-                (Rule::Minimum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_ge),
-                (Rule::ExclusiveMinimum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_gt),
-                (Rule::Maximum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_le),
-                (Rule::ExclusiveMaximum(bound), Kind::Number) => compare(value, bound).is_none_or(Ordering::is_lt),
+                (Rule::Enum(allowed), _) => equality::is_among(value, allowed, &mut self.steps),
+                (Rule::Minimum(bound), Kind::Number) => self.compare(value, bound).is_some_and(Ordering::is_ge),
+                (Rule::ExclusiveMinimum(bound), Kind::Number) => {
+                    self.compare(value, bound).is_some_and(Ordering::is_gt)
+                }
+                (Rule::Maximum(bound), Kind::Number) => self.compare(value, bound).is_some_and(Ordering::is_le),
+                (Rule::ExclusiveMaximum(bound), Kind::Number) => {
+                    self.compare(value, bound).is_some_and(Ordering::is_lt)
+                }
                 (Rule::MinLength(least), Kind::String)
                 | (Rule::MinItems(least), Kind::Array)
-                | (Rule::MinProperties(least), Kind::Object) => size(value) >= least.to_native() as usize,
+                | (Rule::MinProperties(least), Kind::Object) => self.size(value) >= least.to_native() as usize,
                 (Rule::MaxLength(most), Kind::String)
                 | (Rule::MaxItems(most), Kind::Array)
                 | (Rule::MaxProperties(most), Kind::Object) => {
                     // No value has more parts than bytes.
-                    value.span().len() <= most.to_native() as usize || size(value) <= most.to_native() as usize
+                    value.span().len() <= most.to_native() as usize || self.size(value) <= most.to_native() as usize
                 }
-                (Rule::Pattern(pattern), Kind::String) => self.patterns.admits(pattern, &value.text()),
-                (Rule::UniqueItems, Kind::Array) => equality::are_distinct(value.items()),
+                (Rule::Pattern(pattern), Kind::String) => pattern::admits(pattern, value, &mut self.steps),
+                (Rule::UniqueItems, Kind::Array) => equality::are_distinct(value, &mut self.steps),
                 (Rule::Items { prefix, rest }, Kind::Array) => self.items(prefix, rest, value).map(|()| true)?,
                 (Rule::Properties { declared, others }, Kind::Object) => {
                     self.properties(declared, others.get(), value).map(|()| true)?
                 }
-                (Rule::AllOf(all), _) => all.iter().try_for_each(|id| self.branch(id.get(), value)).map(|()| true)?,
-                (Rule::AnyOf(branches), _) => self.any_of(branches, value).map(|()| true)?,
+                (Rule::NotEmpty(types), _) => !is_empty(value, types.get()),
+                (Rule::AnyOf { branches, tag }, _) => self.any_of(branches, tag.as_deref(), value).map(|()| true)?,
                 _ => true,
             };
+            self.steps.add(2);
+            if self.steps.are_spent(value.source()) {
+                return Err(Mismatch { value, fault: Fault::TooComplex });
+            }
             if !keeps {
                 return Err(Mismatch { value, fault: Fault::Rule(rule) });
             }
@@ -101,13 +135,18 @@ impl<'a> Checker<'a> {
     }
 
     fn items(&mut self, prefix: &[ArchivedCheckId], rest: &ArchivedCheckId, array: Value<'a>) -> Verdict<'a> {
-        array.items().enumerate().try_for_each(|(at, item)| self.check(prefix.get(at).unwrap_or(rest).get(), item))
+        for (at, item) in array.items().enumerate() {
+            self.steps.add(1);
+            self.check(prefix.get(at).unwrap_or(rest).get(), item)?;
+        }
+        Ok(())
     }
 
     fn properties(&mut self, declared: &'a ArchivedNamed<Property>, others: CheckId, object: Value<'a>) -> Verdict<'a> {
         // Counts each required member at most once, even in a reply that repeats a key. Too few is checked below.
         let (mut required, mut counted) = (0, 0_u64);
         for (key, value) in object.members() {
+            self.steps.add(2 + key.span().len() / 16);
             let check = match declared.find(&key.text()) {
                 Some((position, property)) => {
                     let bit = u64::from(property.required) << (position % 64);
@@ -125,6 +164,7 @@ impl<'a> Checker<'a> {
         if required == declared.expected() {
             return Ok(());
         }
+        self.steps.add(8 + declared.entries().len() / 4);
         let present = present(object, declared.entries().len(), |name| declared.find(name).map(|(at, _)| at));
         match declared.entries().iter().zip(present).find(|(property, present)| property.required && !present) {
             Some((missing, _)) => Err(Mismatch { value: object, fault: Fault::Missing(&missing.name) }),
@@ -132,61 +172,47 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// If no branch passes, reports the one that the caller most likely meant.
-    fn any_of(&mut self, branches: &[ArchivedCheckId], value: Value<'a>) -> Verdict<'a> {
-        let mut types = Types::NONE;
-        let mut closest: Option<Mismatch<'a>> = None;
-        for id in branches {
-            let Err(mismatch) = self.branch(id.get(), value) else { return Ok(()) };
-            match (mismatch.fault, closest) {
-                (Fault::Type(wanted), _) if mismatch.value.span() == value.span() => types = types | wanted,
-                (Fault::Rule(Rule::Enum(_)), Some(Mismatch { value, fault: Fault::Rule(rule @ Rule::Enum(_)) }))
-                    if value.span() == mismatch.value.span() =>
-                {
-                    closest = Some(Mismatch { value, fault: Fault::Alternatives(rule) });
-                }
-                _ if closest.is_some_and(|closest| closest.closeness() >= mismatch.closeness()) => {}
-                _ => closest = Some(mismatch),
-            }
+    #[inline(always)]
+    fn has_type(&mut self, value: Value<'_>, types: Types) -> bool {
+        let kind = match value.kind() {
+            Kind::Null => Types::NULL,
+            Kind::Bool => Types::BOOLEAN,
+            Kind::Number => Types::NUMBER,
+            Kind::String => Types::STRING,
+            Kind::Array => Types::ARRAY,
+            Kind::Object => Types::OBJECT,
+        };
+        if kind == Types::NUMBER && !types.contains(kind) && types.contains(Types::INTEGER) {
+            self.steps.add(value.span().len() / 8);
+            return is_integer(value.raw());
         }
-        Err(closest.unwrap_or(Mismatch { value, fault: Fault::Type(types) }))
+        types.contains(kind)
     }
 
-    fn branch(&mut self, id: CheckId, value: Value<'a>) -> Verdict<'a> {
-        if self.open_branches == MOST_OPEN_BRANCHES {
-            return Ok(());
-        }
-        // Remembering costs more than a few shallow branches do.
-        let remember = self.open_branches >= if matches!(value.kind(), Kind::Array | Kind::Object) { 2 } else { 6 };
-        let key = (id, value.span().start);
-        if remember {
-            if let Some(verdict) = self.settled.get(&key) {
-                return *verdict;
-            }
-            // A schema that leads back to itself on the same value adds nothing the second time.
-            self.settled.insert(key, Ok(()));
-        }
-        self.open_branches += 1;
-        let verdict = self.check(id, value);
-        self.open_branches -= 1;
-        if remember {
-            self.settled.insert(key, verdict);
-        }
-        verdict
+    fn compare(&mut self, number: Value<'_>, bound: &str) -> Option<Ordering> {
+        self.steps.add(number.span().len() / 4);
+        compare(number, bound)
+    }
+
+    fn size(&mut self, value: Value<'_>) -> usize {
+        let size = size(value);
+        self.steps.add(if value.as_plain_str().is_some() { size / 32 } else { size / 2 });
+        size
     }
 }
 
-impl Mismatch<'_> {
-    /// A branch whose `const` failed is usually the wrong one, told by its discriminator. Of the rest, the one that
-    /// read furthest is the closest.
-    fn closeness(&self) -> (bool, usize) {
-        let span = self.value.span();
-        let reached = if matches!(self.fault, Fault::Missing(_)) { span.end } else { span.start };
-        let is_constant = match self.fault {
-            Fault::Rule(Rule::Enum(allowed)) | Fault::Alternatives(Rule::Enum(allowed)) => allowed.entries().len() == 1,
-            _ => false,
-        };
-        (!is_constant, reached)
+/// Whether a value of one of these types is null or empty, or holds only such values.
+pub(crate) fn is_empty(value: Value<'_>, types: Types) -> bool {
+    match value.kind() {
+        Kind::Null => true,
+        Kind::String => types.contains(Types::STRING) && value.is_text(""),
+        // `[""]` is written as an empty list is by most clients.
+        Kind::Array => types.contains(Types::ARRAY) && value.items().all(|item| is_empty(item, types | Types::STRING)),
+        Kind::Object => {
+            let inside = Types(types.0 & !Types::STRING.0);
+            types.contains(Types::OBJECT) && value.members().all(|(_, member)| is_empty(member, inside))
+        }
+        Kind::Bool | Kind::Number => false,
     }
 }
 
@@ -199,19 +225,6 @@ pub(crate) fn present(object: Value<'_>, count: usize, position: impl Fn(&str) -
         }
     }
     present
-}
-
-#[inline(always)]
-fn has_type(value: Value<'_>, types: Types) -> bool {
-    let kind = match value.kind() {
-        Kind::Null => Types::NULL,
-        Kind::Bool => Types::BOOLEAN,
-        Kind::Number => Types::NUMBER,
-        Kind::String => Types::STRING,
-        Kind::Array => Types::ARRAY,
-        Kind::Object => Types::OBJECT,
-    };
-    types.contains(kind) || (kind == Types::NUMBER && types.contains(Types::INTEGER) && is_integer(value.raw()))
 }
 
 #[inline]

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use toolweir_catalogue::{ArchivedBody, ArchivedContent, ArchivedField, ArchivedFormat as Format, ArchivedStyle};
+use toolweir_catalogue::{
+    ArchivedBody, ArchivedContent, ArchivedField, ArchivedFormat as Format, ArchivedSource, ArchivedStyle,
+};
 use toolweir_json::{Kind, Value};
 
 use super::arguments::{Members, planned_members};
 use super::source::{Call, rescan};
-use super::style::{Location, Writer, compact, scalar};
-use super::{RequestError, invalid, multipart};
+use super::style::{Location, Writer, compact, scalar, sends_nothing};
+use super::{RequestError, empty_claim, invalid, multipart};
 use crate::check::{Checker, excerpt};
 use crate::media::MediaType;
 use crate::secrets;
@@ -73,7 +75,14 @@ fn assemble<'a>(body: &'a ArchivedBody, call: &Call<'a>, mut members: Members) -
         ArchivedContent::Members(planned) => {
             for member in planned.iter() {
                 if let Some(value) = call.resolve(&member.source)? {
-                    members.key(&member.name).push_str(&value.into_json());
+                    let json = value.into_json();
+                    if matches!(member.source, ArchivedSource::Claim(_))
+                        && matches!(body.format, Format::Form(_) | Format::Multipart(_))
+                        && sends_nothing(rescan(&json)?.root(), &ArchivedStyle::Form)
+                    {
+                        return Err(empty_claim(&member.name));
+                    }
+                    members.key(&member.name).push_str(&json);
                 }
             }
             Ok(members.finish().or_else(|| body.required.then(|| "{}".to_owned())))

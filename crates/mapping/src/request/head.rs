@@ -8,8 +8,8 @@ use toolweir_catalogue::{
 use toolweir_json::Kind;
 
 use super::source::{Call, Resolved, plain_text, rescan};
-use super::style::{Location, Unwritable, Writer};
-use super::{RequestError, invalid};
+use super::style::{Location, Unwritable, Writer, sends_nothing};
+use super::{RequestError, empty_claim, invalid};
 use crate::secrets::basic_token;
 
 /// Envoy refuses more than 60 KiB of headers by default, and most services far less.
@@ -152,6 +152,12 @@ fn write<'a>(
     };
     let written = value.map_or(Ok(()), |value| writer.value(value, &|key| is_taken(call.plan, location, key)));
     match written.and(if out.len() > MOST_HEAD_BYTES { Err(Unwritable::TooLong) } else { Ok(()) }) {
+        Ok(())
+            if matches!(source, ArchivedSource::Claim(_))
+                && value.is_some_and(|claim| sends_nothing(claim, &encoding.style)) =>
+        {
+            Err(empty_claim(name))
+        }
         Ok(()) => Ok(out.len() > start || value.is_none_or(|value| value.kind() == Kind::String)),
         Err(unwritable) => Err(refuse(call, parameter, &unwritable.explain())),
     }

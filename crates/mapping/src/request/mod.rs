@@ -64,3 +64,9 @@ pub fn request<'a>(
 fn invalid(argument: &str, problem: &str) -> RequestError {
     RequestError::Arguments(format!("Invalid argument '{}': {problem}.", crate::check::excerpt(argument)))
 }
+
+/// A claim is often what confines a request to the caller's own data, so the request must not go without it.
+#[cold]
+fn empty_claim(parameter: &str) -> RequestError {
+    RequestError::Setup(format!("the caller's claim for '{parameter}' is empty"))
+}

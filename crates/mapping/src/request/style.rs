@@ -10,10 +10,10 @@
 use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
-use toolweir_catalogue::{ArchivedStyle as Style, Encoding};
+use toolweir_catalogue::{ArchivedStyle as Style, Encoding, Types};
 use toolweir_json::{Kind, Value, quoted};
 
-use crate::check::{excerpt, is_digits};
+use crate::check::{excerpt, is_digits, is_empty};
 
 /// Escapes all but RFC 3986's unreserved characters.
 pub(crate) const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -243,6 +243,11 @@ impl<'a> Writer<'a> {
             }
         }
     }
+}
+
+/// Whether a value in this style would leave its parameter out, or as good as out.
+pub(super) fn sends_nothing(value: Value<'_>, style: &Style) -> bool {
+    is_empty(value, if matches!(style, Style::Json) { Types::NULL } else { Types::ARRAY | Types::OBJECT })
 }
 
 fn items(array: Value<'_>) -> impl Iterator<Item = Value<'_>> {

@@ -144,3 +144,60 @@ fn a_schema_that_is_its_own_branch_ends() {
             .is_ok()
     );
 }
+
+/// An array whose items are any of 500 branches.
+fn wide_union(branch: impl Fn(usize) -> Value) -> Tool {
+    argument(json!({ "items": { "oneOf": Vec::from_iter((0..500).map(branch)) } }))
+}
+
+#[test]
+fn a_tag_or_a_constant_picks_its_branch_at_once() {
+    // Trying the branches in turn would run past the limit on steps.
+    let tagged =
+        wide_union(|n| json!({ "properties": { "n": { "maximum": n }, "kind": { "const": format!("k{n}") } } }));
+    assert!(tagged.call(json!({ "v": vec![json!({ "n": 499, "kind": "k499" }); 30_000] })).is_ok());
+    assert!(tagged.call(r#"{"v":[{"kind":"\u006b7"},{"n":499}]}"#).is_ok());
+    assert_eq!(
+        tagged.refusal(json!({ "v": [{ "n": 8, "kind": "k7" }] })),
+        "Invalid argument 'v[0].n': expected at most 7, got 8."
+    );
+    let constants = wide_union(|n| json!({ "const": n, "title": format!("Number {n}") }));
+    assert!(constants.call(json!({ "v": vec![499; 100_000] })).is_ok());
+    assert!(constants.refusal(json!({ "v": [500] })).contains("expected one of 0, 1, 2"));
+}
+
+#[test]
+fn a_branch_without_the_tag_is_still_tried() {
+    let branch = |kind: &str| json!({ "properties": { "kind": { "const": kind } }, "required": [kind] });
+    let tool = argument(json!({ "anyOf": [branch("a"), branch("b"), { "required": ["other"] }] }));
+    assert!(tool.call(json!({ "v": { "kind": "a", "other": 1 } })).is_ok());
+    assert!(tool.call(json!({ "v": { "kind": "a", "b": 1 } })).is_err());
+}
+
+#[test]
+fn branches_read_what_they_share_once() {
+    let list = json!({ "$ref": "#/components/schemas/List" });
+    let branches =
+        Vec::from_iter((0..500).map(|n| json!({ "properties": { "list": list }, "required": [format!("p{n}")] })));
+    let tool = with_json_body(json!({ "properties": { "v": { "oneOf": branches } } }))
+        .schemas(json!({ "List": { "items": { "type": "integer" } } }))
+        .compile();
+    assert!(tool.call(json!({ "v": { "list": vec![1; 100_000], "p499": 1 } })).is_ok());
+}
+
+#[test]
+fn a_check_that_would_take_too_long_refuses() {
+    let tool = wide_union(|n| json!({ "required": [format!("p{n}")] }));
+    let items = |count| json!({ "v": vec![json!({ "p499": 1 }); count] });
+    assert!(tool.call(items(1000)).is_ok());
+    assert!(tool.refusal(items(100_000)).starts_with("Could not check argument 'v["));
+}
+
+#[test]
+fn choices_nested_past_the_limit_refuse() {
+    let link = |n: usize| json!({ "$ref": format!("#/components/schemas/S{n}") });
+    let schemas = (0..600).map(|n| (format!("S{n}"), json!({ "anyOf": [link(n + 1), { "type": "boolean" }] })));
+    let schemas = Value::Object(schemas.chain([("S600".to_owned(), json!({ "type": "integer" }))]).collect());
+    let tool = with_json_body(json!({ "properties": { "v": link(0) } })).schemas(schemas).compile();
+    assert!(tool.refusal(json!({ "v": "text" })).starts_with("Could not check argument 'v'"));
+}

@@ -116,7 +116,7 @@ fn a_query_in_the_documents_path_is_extended() {
 #[test]
 fn a_value_cannot_remove_or_climb_a_segment() {
     let text = json!({ "type": ["string", "array", "null"] });
-    for value in [json!(""), json!("."), json!(".."), json!([".."]), json!([]), json!(null)] {
+    for value in [json!(""), json!("."), json!(".."), json!([".."])] {
         let refusal = one("/t/{v}/x", "path", text.clone()).refusal(json!({ "v": value }));
         assert!(refusal.starts_with("Invalid argument 'v': it is part of the path"), "{value}: {refusal}");
     }

@@ -32,6 +32,10 @@ impl Inputs for World {
         Some("issued-token")
     }
 
+    fn claim(&self, name: &str) -> Option<String> {
+        (name == "no_teams").then(|| "[]".to_owned())
+    }
+
     fn random(&self) -> [u8; 16] {
         RANDOM
     }

@@ -4,7 +4,7 @@ use toolweir_catalogue::{Encoding, Field, Format, Style, Types};
 
 use super::input::{BodyShape, Input, Request, Slot};
 use super::media::{Media, essence, is_concrete};
-use super::parameters::Declared;
+use super::parameters::{Declared, EMPTY_IN_A_STYLE, refuse_empty};
 use super::{Compiler, Operation};
 use crate::document::Node;
 use crate::schema::{Direction, Flattened, Schema, SchemaId, Use};
@@ -115,13 +115,19 @@ impl<'a> Compiler<'a> {
             Media::Binary => Format::Binary,
         };
         if flat.is_none() {
-            request.inputs.push(Input::new("body", Slot::Body, Use { description, ..whole }, required));
+            // Only JSON can write null.
+            let unsent_if_empty = (required && format != Format::Json).then_some(Types::NULL);
+            let schema = Use { description, unsent_if_empty, ..whole };
+            request.inputs.push(Input::new("body", Slot::Body, schema, required));
         }
         let Flattened { properties, required: needed, others, alternatives } = flat.unwrap_or_default();
         for (name, mut place) in properties {
             if matches!(format, Format::Multipart(_)) && self.is_untyped_file(name, &place, offer.fields) {
                 let description = place.description.or(self.graph[place.id].description);
                 place = Use { description, ..self.graph.add(text(true)) };
+            }
+            if needed.contains(name) {
+                place.unsent_if_empty = unsent_if_empty(&format, name);
             }
             request.inputs.push(Input::new(name, Slot::Member, place, needed.contains(name)));
         }
@@ -166,8 +172,9 @@ impl<'a> Compiler<'a> {
 
     /// Swagger 2's `formData` parameters.
     fn add_form_data(&mut self, request: &mut Request<'a>, declared: &[&Declared<'a>], only_multipart: bool) {
-        let inputs: Vec<_> =
+        let mut inputs: Vec<_> =
             declared.iter().map(|field| self.parameter(field.name, Slot::Member, field.node)).collect();
+        inputs.iter_mut().for_each(refuse_empty);
         let field = |input: &Input<'a>| {
             let file = self.holds_files(&input.schema);
             let encoding = if file { Encoding::FORM } else { input.encoding };
@@ -184,4 +191,18 @@ impl<'a> Compiler<'a> {
             Some(BodyShape { content_type, format, required, others: None, alternatives: Vec::new(), example: None });
         request.inputs.extend(inputs);
     }
+}
+
+/// The types whose empty values would leave this member out of a body.
+fn unsent_if_empty(format: &Format, name: &str) -> Option<Types> {
+    let (Format::Form(fields) | Format::Multipart(fields)) = format else { return None };
+    let is_json = |field: &Field| {
+        field.encoding.style == Style::Json || field.content_type.as_deref().is_some_and(|one| Media::of(one).is_json())
+    };
+    Some(match fields.iter().find(|field| field.name == name) {
+        Some(field) if !field.file && is_json(field) => Types::NULL,
+        Some(field) if matches!(format, Format::Form(_)) || field.encoding != Encoding::FORM => EMPTY_IN_A_STYLE,
+        // An object is sent as JSON text.
+        _ => Types::NULL | Types::ARRAY,
+    })
 }

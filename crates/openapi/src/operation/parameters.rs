@@ -14,6 +14,9 @@ use crate::schema::{Direction, Schema, Use, fit};
 /// OpenAPI says that parameters of these names are ignored.
 const DESCRIBED_ELSEWHERE: [&str; 3] = ["accept", "content-type", "authorization"];
 
+/// The types whose empty values OpenAPI's styles leave out.
+pub(super) const EMPTY_IN_A_STYLE: Types = Types(Types::NULL.0 | Types::ARRAY.0 | Types::OBJECT.0);
+
 /// A parameter as the document gives it.
 pub struct Declared<'a> {
     pub name: &'a str,
@@ -112,6 +115,7 @@ impl<'a> Compiler<'a> {
                             }
                         }
                     }
+                    refuse_empty(&mut input);
                     if !self.credentials.iter().any(|credential| input.is_taken_by(credential)) {
                         request.inputs.push(input);
                     }
@@ -210,6 +214,17 @@ impl<'a> Compiler<'a> {
         let explode = node.get("explode").and_then(Node::as_flag).unwrap_or(style == Style::Form);
         Encoding { style, explode: explode || style == Style::DeepObject, allow_reserved: node.flag("allowReserved") }
     }
+}
+
+/// A required parameter must not vanish: without its filter, a request may be about everything.
+pub(super) fn refuse_empty(input: &mut Input<'_>) {
+    let types = match input.encoding.style {
+        Style::Json => Types::NULL,
+        // It is the whole query, so not even a name would be sent.
+        _ if input.wire_name.is_empty() => Types::ALL,
+        _ => EMPTY_IN_A_STYLE,
+    };
+    input.schema.unsent_if_empty = input.required.then_some(types);
 }
 
 fn collection_format(node: &Node, slot: Slot) -> Encoding {

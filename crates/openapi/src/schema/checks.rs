@@ -2,8 +2,11 @@
 
 use toolweir_catalogue::{Check, CheckId, Checks, Property, Rule, Types};
 
-use super::{Graph, Limit, Schema, SchemaId, Use};
-use crate::document::Map;
+use super::{Graph, Limit, Schema, SchemaId, Use, tag};
+use crate::document::{Map, Set};
+
+/// Up to this many branches that only list values are tried in turn.
+const MOST_LISTS_APART: usize = 2;
 
 /// The checks of one document. Each schema is compiled once, and equal checks of scalars are stored once.
 #[derive(Default)]
@@ -11,6 +14,7 @@ pub struct CheckTable {
     checks: Checks,
     compiled: Map<(SchemaId, bool), CheckId>,
     interned: Map<Check, CheckId>,
+    not_empty: Map<(CheckId, Types), CheckId>,
     /// Schemas that have an id and await their rules.
     reserved: Vec<(CheckId, SchemaId, bool)>,
 }
@@ -22,7 +26,20 @@ impl CheckTable {
             let check = self.check(graph, &graph[schema], nullable);
             self.checks.replace(id, check);
         }
-        root
+        place.unsent_if_empty.map_or(root, |types| self.refusing_empty(root, types))
+    }
+
+    fn refusing_empty(&mut self, id: CheckId, types: Types) -> CheckId {
+        if let Some(known) = self.not_empty.get(&(id, types)) {
+            return *known;
+        }
+        // Most parameters are scalars, which need no further rule.
+        let Some(check) = self.checks.get(id).filter(|check| check.types.0 & types.0 != 0) else { return id };
+        let mut check = check.clone();
+        check.rules.push(Rule::NotEmpty(types));
+        let stricter = self.checks.add(check);
+        self.not_empty.insert((id, types), stricter);
+        stricter
     }
 
     /// A check that an object has these members.
@@ -67,9 +84,7 @@ impl CheckTable {
             let null = (nullable && !values.contains("null")).then(|| "null".to_owned());
             rules.push(Rule::Enum(values.iter().cloned().chain(null).collect()));
         }
-        // In the filter's engine `\s` knows only ASCII, so it would refuse spaces that ECMA-262 allows.
-        let pattern = schema.pattern.filter(|pattern| pattern.portable && !pattern.text.contains(r"\s"));
-        rules.extend(pattern.map(|pattern| Rule::Pattern(pattern.text.into())));
+        rules.extend(schema.patterns.iter().filter_map(|pattern| pattern.compiled.clone()).map(Rule::Pattern));
         rules.extend(schema.unique_items.then_some(Rule::UniqueItems));
 
         let null = (nullable && !schema.choices.is_empty()).then(|| self.intern(Types::NULL.into()));
@@ -90,10 +105,34 @@ impl CheckTable {
             rules.push(Rule::Properties { declared: declared.collect(), others });
         }
         for branches in &schema.choices {
-            rules.push(Rule::AnyOf(branches.iter().map(&mut refer).chain(null).collect()));
+            rules.push(self.choice(graph, branches, null));
         }
         Check { types: if nullable { schema.types | Types::NULL } else { schema.types }, rules }
     }
+
+    fn choice(&mut self, graph: &Graph<'_>, branches: &[Use<'_>], null: Option<CheckId>) -> Rule {
+        // A long list of `const` branches, each with its title, is one `enum`.
+        let (listed, others): (Vec<Use>, Vec<Use>) = branches.iter().partition(|branch| is_only_a_list(graph, branch));
+        let (listed, others) =
+            if listed.len() > MOST_LISTS_APART { (listed, &*others) } else { (Vec::new(), branches) };
+        let mut checks: Vec<_> = others.iter().map(|branch| self.refer(graph, branch)).collect();
+        if !listed.is_empty() {
+            let schemas = listed.iter().map(|branch| &graph[branch.id]);
+            let types = schemas.clone().fold(Types::NONE, |types, schema| types | schema.types);
+            let values: Set<_> = schemas.flat_map(|schema| schema.values.iter().flatten()).collect();
+            graph.document.budget().spend(values.len());
+            checks.push(self.intern(Check { types, rules: vec![Rule::Enum(values.into_iter().cloned().collect())] }));
+        }
+        checks.extend(null);
+        Rule::AnyOf { tag: tag::find(graph, others, &checks).map(Box::new), branches: checks }
+    }
+}
+
+fn is_only_a_list(graph: &Graph<'_>, place: &Use<'_>) -> bool {
+    let schema = &graph[place.id];
+    let has_no_rules = schema.limits.is_empty() && schema.patterns.is_empty() && schema.required.is_empty();
+    let has_no_parts = schema.children().next().is_none() && !schema.unique_items;
+    schema.values.is_some() && has_no_rules && has_no_parts && !place.nullable
 }
 
 fn rule(limit: Limit, number: &str) -> Option<Rule> {

@@ -114,7 +114,7 @@ impl<'a> Graph<'a> {
         let first = &self[variants[0].id];
         let same_scalar = |place: &Use| {
             let other = &self[place.id];
-            let plain = other.children().next().is_none() && other.limits.is_empty() && other.pattern.is_none();
+            let plain = other.children().next().is_none() && other.limits.is_empty() && other.patterns.is_empty();
             plain && other.types == first.types && other.binary == first.binary && other.required.is_empty()
         };
         if variants.len() == 1 {

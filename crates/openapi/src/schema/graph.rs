@@ -3,6 +3,7 @@
 use toolweir_catalogue::Types;
 
 use super::keywords::is_null_schema;
+use super::pattern::Patterns;
 use super::{Schema, SchemaId, Use};
 use crate::document::{Document, MAX_HOPS, Map, Node, Set, Value};
 
@@ -19,7 +20,7 @@ pub struct Graph<'a> {
     /// The schema for each list of nodes that a value must match together.
     ids: Map<(Direction, Vec<usize>), SchemaId>,
     unread: Vec<(SchemaId, Direction, Vec<&'a Node>)>,
-    pub(super) portable_patterns: Map<&'a str, bool>,
+    pub(super) patterns: Patterns<'a>,
     /// By a node's identity, the named schemas whose `allOf` refers to it. Made when it is first needed.
     pub(super) heirs: Option<Map<usize, Vec<&'a Node>>>,
 }
@@ -39,7 +40,7 @@ impl<'a> Graph<'a> {
             schemas: vec![Schema::of(Types::ALL), Schema::of(Types::NONE)],
             ids: Map::default(),
             unread: Vec::new(),
-            portable_patterns: Map::default(),
+            patterns: Patterns::default(),
             heirs: None,
         }
     }

@@ -51,6 +51,22 @@ pub fn read<'a>(document: &Document, parts: impl Iterator<Item = &'a Node> + Clo
     schema
 }
 
+/// Names each constraint that neither a tool's definition nor its checks will have.
+pub fn warn_of_unchecked(document: &Document, part: &Node) {
+    for (keyword, value) in part.members() {
+        let constrains = match keyword {
+            "not" | "if" | "contains" | "dependentRequired" | "dependentSchemas" | "dependencies" => value.is_object(),
+            "patternProperties" => value.members().next().is_some(),
+            // Generators write `type: string` here for every map.
+            "propertyNames" => value.members().any(|(key, _)| !matches!(key, "type" | "title" | "description")),
+            _ => false,
+        };
+        if constrains {
+            document.warn(value, format!("`{keyword}` is left to the service to check"));
+        }
+    }
+}
+
 pub fn is_nullable(node: &Node) -> bool {
     node.flag("nullable") || node.flag("x-nullable")
 }
@@ -161,7 +177,7 @@ pub fn fit(value: &Node, types: Types) -> Option<String> {
     }
 }
 
-/// Whether the filter's engine and those of clients all compile this pattern and agree on what it matches.
+/// Whether the engines of clients all compile this pattern and agree on what it matches.
 /// A strict client drops a tool whose pattern it cannot compile.
 pub fn is_portable(pattern: &str) -> bool {
     let mut characters = pattern.chars();

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use toolweir_catalogue::Types;
 
 use super::keywords::{self, is_null_schema};
-use super::{Direction, Graph, Pattern, Schema, SchemaId, Use};
+use super::{Direction, Graph, Schema, SchemaId, Use};
 use crate::document::{BYTES_PER_STEP, Map, Node, Value};
 
 /// Nodes by their identity.
@@ -22,10 +22,16 @@ impl<'a> Graph<'a> {
         }
         let mut schema = keywords::read(self.document, parts.values().copied());
         schema.name = name;
-        schema.pattern = parts.values().find_map(|part| part.get("pattern")?.as_text()).map(|text| {
-            let portable = *self.portable_patterns.entry(text).or_insert_with(|| keywords::is_portable(text));
-            Pattern { text, portable }
-        });
+        if schema.types.contains(Types::STRING) {
+            let written = parts.values().filter_map(|part| part.get("pattern"));
+            let distinct: Map<_, _> = written.map(|node| (node.as_text(), node)).collect();
+            schema.patterns = distinct.values().filter_map(|node| self.patterns.read(self.document, node)).collect();
+        }
+        if direction == Direction::Request {
+            for part in parts.values() {
+                keywords::warn_of_unchecked(self.document, part);
+            }
+        }
         if schema.types.contains(Types::ARRAY) {
             self.merge_items(&parts, &mut schema, direction);
         }

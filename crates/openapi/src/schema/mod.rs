@@ -10,10 +10,13 @@ mod keywords;
 mod layout;
 mod merge;
 mod one_way;
+mod pattern;
 mod subtypes;
+mod tag;
 mod write;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 pub use checks::CheckTable;
 pub use flatten::Flattened;
@@ -43,6 +46,8 @@ pub struct Use<'a> {
     pub deprecated: bool,
     /// The value of `x-mcp-header`.
     pub header: Option<&'a Node>,
+    /// For a required parameter, the types whose empty values would put nothing in the request.
+    pub unsent_if_empty: Option<Types>,
 }
 
 impl From<SchemaId> for Use<'_> {
@@ -65,7 +70,8 @@ pub struct Schema<'a> {
     /// `enum` or `const`, as JSON texts.
     pub values: Option<Set<String>>,
     pub limits: Vec<(Limit, Cow<'a, str>)>,
-    pub pattern: Option<Pattern<'a>>,
+    /// A string must match all of these.
+    pub patterns: Vec<Pattern<'a>>,
     pub unique_items: bool,
     pub prefix_items: Vec<Use<'a>>,
     pub items: Option<Use<'a>>,
@@ -97,11 +103,13 @@ pub enum Limit {
     MaxProperties,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Pattern<'a> {
     pub text: &'a str,
-    /// Whether every common engine reads it alike. One that is not portable is only described.
+    /// Whether every common engine reads it alike. Clients get any other only in the description.
     pub portable: bool,
+    /// None if the filter cannot check it.
+    pub compiled: Option<Arc<toolweir_catalogue::Pattern>>,
 }
 
 impl<'a> Schema<'a> {
@@ -116,7 +124,7 @@ impl<'a> Schema<'a> {
             binary: false,
             values: None,
             limits: Vec::new(),
-            pattern: None,
+            patterns: Vec::new(),
             unique_items: false,
             prefix_items: Vec::new(),
             items: None,
@@ -137,8 +145,8 @@ impl<'a> Schema<'a> {
     /// In steps of the budget.
     fn size(&self) -> usize {
         let values = self.values.iter().flatten().map(|value| 1 + value.len() / BYTES_PER_STEP).sum::<usize>();
-        let pattern = self.pattern.map_or(0, |pattern| pattern.text.len() / BYTES_PER_STEP);
-        4 + self.children().count() + self.required.len() + self.left_out.len() + values + pattern
+        let patterns = self.patterns.iter().map(|pattern| pattern.text.len() / BYTES_PER_STEP).sum::<usize>();
+        4 + self.children().count() + self.required.len() + self.left_out.len() + values + patterns
     }
 
     fn children(&self) -> impl Iterator<Item = &Use<'a>> {

@@ -6,7 +6,7 @@ use toolweir_mcp::mirror::is_token;
 
 use super::keywords::fit;
 use super::layout::Treatment;
-use super::{Graph, Schema, SchemaId, TYPE_NAMES, Use};
+use super::{Graph, Pattern, Schema, SchemaId, TYPE_NAMES, Use};
 use crate::document::{Map, Node, Set};
 
 const MAX_EXAMPLE_BYTES: usize = 80;
@@ -223,7 +223,7 @@ fn write_scalar(out: &mut Object<'_>, schema: &Schema<'_>, place: &Use<'_>) {
     for (limit, number) in &schema.limits {
         out.raw(limit.keyword(), number);
     }
-    if let Some(pattern) = schema.pattern.filter(|pattern| pattern.portable) {
+    if let Some(pattern) = keyword_pattern(schema) {
         out.string("pattern", pattern.text);
     }
     if schema.unique_items {
@@ -231,12 +231,17 @@ fn write_scalar(out: &mut Object<'_>, schema: &Schema<'_>, place: &Use<'_>) {
     }
 }
 
+/// The one pattern that is written as `pattern`. The description has the others.
+fn keyword_pattern<'s, 'a>(schema: &'s Schema<'a>) -> Option<&'s Pattern<'a>> {
+    schema.patterns.iter().find(|pattern| pattern.portable)
+}
+
 fn write_annotations(out: &mut Object<'_>, schema: &Schema<'_>, place: &Use<'_>) {
-    let pattern =
-        schema.pattern.filter(|pattern| !pattern.portable).map(|pattern| format!("Must match `{}`.", pattern.text));
-    let sentences =
-        [place.description.or(schema.description), pattern.as_deref(), schema.binary.then_some("In base64.")];
-    let sentences: Vec<_> = sentences.into_iter().flatten().collect();
+    let as_keyword = keyword_pattern(schema).map(|pattern| pattern.text);
+    let described = schema.patterns.iter().filter(|pattern| Some(pattern.text) != as_keyword);
+    let described: Vec<_> = described.map(|pattern| format!("Must match `{}`.", pattern.text)).collect();
+    let sentences = place.description.or(schema.description).into_iter().chain(described.iter().map(String::as_str));
+    let sentences: Vec<_> = sentences.chain(schema.binary.then_some("In base64.")).collect();
     if !sentences.is_empty() {
         out.string("description", &sentences.join("\n"));
     }

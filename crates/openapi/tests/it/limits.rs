@@ -133,5 +133,6 @@ fn a_schema_of_very_many_parts_keeps_them_all() {
 #[test]
 fn a_long_chain_of_choices_does_not_exhaust_the_stack() {
     let api = chain(20_000, |next| format!("{{ anyOf: [ {{ type: integer }}, {next} ] }}"));
-    assert!(api.call(r#"{"body":{}}"#).is_ok());
+    assert!(api.call(r#"{"body":1}"#).is_ok());
+    assert_has(&api.call(r#"{"body":{}}"#).unwrap_err(), "Could not check argument 'body'");
 }

@@ -122,3 +122,23 @@ fn an_output_schema_is_given_on_request_when_every_success_has_one() {
             && !tools[1].legacy_definition.as_ref().unwrap().contains("outputSchema")
     );
 }
+
+#[test]
+fn a_constraint_that_is_not_checked_is_named() {
+    let rows = [
+        (r"{ pattern: '(a)\1' }", "it has a back-reference"),
+        ("{ pattern: 'a(?!b)' }", "a look-ahead that is not right at its start"),
+        ("{ pattern: '^(?!b)a|c' }", "a look-ahead that is not right at its start"),
+        ("{ pattern: '[[:alpha:]]' }", "engines read it in different ways"),
+        ("{ pattern: 'a++' }", "engines read it in different ways"),
+        ("{ pattern: 'a{,3}' }", "engines read it in different ways"),
+        ("{ pattern: '(a{1000}){1000}' }", "it is too large"),
+        ("{ propertyNames: { maxLength: 3 } }", "`propertyNames` is left to the service"),
+        ("{ patternProperties: { ^a: {} } }", "`patternProperties` is left to the service"),
+        ("{ not: { const: 1 } }", "`not` is left to the service"),
+    ];
+    for (schema, expected) in rows {
+        let api = Api::of(&posting(&format!("{{ properties: {{ v: {schema} }} }}"), ""));
+        assert!(api.warnings.concat().contains(expected), "{schema}: {:?}", api.warnings);
+    }
+}

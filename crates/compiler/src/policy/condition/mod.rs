@@ -213,7 +213,9 @@ fn literal(value: &LiteralValue, source: &str) -> Result<Op, String> {
         LiteralValue::Boolean(truth) => Op::Bool(*truth.inner()),
         LiteralValue::Int(number) => Op::Number(number.inner().to_string()),
         LiteralValue::UInt(number) => Op::Number(number.inner().to_string()),
-        LiteralValue::Double(number) if number.inner().is_finite() => Op::Number(numbers::as_written(source, *number.inner())?),
+        LiteralValue::Double(number) if number.inner().is_finite() => {
+            Op::Number(numbers::as_written(source, *number.inner())?)
+        }
         LiteralValue::String(text) => Op::Text(text.inner().to_owned()),
         LiteralValue::Double(_) | LiteralValue::Bytes(_) => return Err("JSON has no value like that literal".into()),
     })
