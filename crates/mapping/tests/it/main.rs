@@ -8,5 +8,6 @@ mod patterns;
 mod replies;
 mod required;
 mod secrets;
+mod select;
 mod shaping;
 mod tool;

@@ -6,7 +6,7 @@ const MAX_BYTES: usize = 2048;
 /// The parser, which the filter runs too, may recurse at each of these.
 const OPENERS: [char; 6] = ['(', '[', '{', '!', '&', '*'];
 const MAX_OPENERS: usize = 100;
-/// The library adds it to a position with no check for overflow.
+/// No reply has a use for more.
 const MAX_STEP: u32 = 1_000_000;
 
 pub fn check(expression: &str) -> Result<(), String> {
