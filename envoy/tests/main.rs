@@ -15,6 +15,7 @@ mod failing_backends;
 mod federation;
 mod identity;
 mod importing;
+mod ledger;
 mod limits;
 mod manual;
 mod modules;

@@ -136,7 +136,7 @@ fn a_call_whose_etcd_is_killed_is_not_run_again_when_it_is_back() {
 
     let etcd = Etcd::on(etcd.addresses, etcd.data);
     for replica in &replicas {
-        assert!(replica.send(&calls[0]).tool_error().contains("still running"));
+        eventually("the result is recorded", || replica.send(&calls[0]).header("idempotent-replayed").is_some());
         assert!(replica.send(&calls[1]).error_message().contains("has been used"));
     }
 

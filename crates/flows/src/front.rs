@@ -18,9 +18,9 @@ pub async fn handle<S: Service>(worker: &Worker, service: &S, exchange: &Exchang
     let visit = Visit { worker, exchange };
     let http_method = visit.headers().get(":method").unwrap_or_default();
     let response = match (service.public_page(visit), is_for_endpoint(visit, http_method)) {
-        (Some(page), _) => page,
+        (Some(page), _) => Some(page),
         (None, Ok(false)) => return exchange.step_aside(),
-        (None, Err(refusal)) => Failure::from(refusal).response(None, Era::Modern),
+        (None, Err(refusal)) => Some(Failure::from(refusal).response(None, Era::Modern)),
         (None, Ok(true)) => {
             let mut response = match route(service, visit, http_method).await {
                 Ok(Answer::Passed) => None,
@@ -28,11 +28,15 @@ pub async fn handle<S: Service>(worker: &Worker, service: &S, exchange: &Exchang
                 Err(failure) => Some(failed(visit, failure, None, Era::Modern)),
             };
             exchange.publish_trail(visit.trail().conclude(worker, exchange.request_id(), response.as_mut()));
-            let Some(response) = response else { return };
             response
         }
     };
-    exchange.finish(response).await;
+    if let Some(response) = response {
+        exchange.finish(response).await;
+    }
+    if !worker.deferred.is_empty() {
+        Box::pin(worker.deferred.run()).await;
+    }
 }
 
 #[cold]

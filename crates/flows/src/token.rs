@@ -1,13 +1,38 @@
 //! What the sealed tokens of all stages have in common.
 
-use toolweir_seal::{Binding, Digest, Purpose};
+use toolweir_seal::{Binding, Digest, Purpose, TokenError};
 
 use crate::request::Visit;
 
 /// Ties a token to the caller, to `subject`, and to this gateway, since others may have the same key.
 pub fn binding(visit: Visit<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding {
-    let (gateway, caller) = (&visit.worker.settings.server.name, visit.caller().unwrap_or_default());
-    Binding { purpose, owner: Digest::of(&[gateway.as_bytes(), &caller.0, &Digest::of(subject).0]) }
+    bound_to(owner(visit), visit, purpose, subject)
+}
+
+/// Calls `open` with the token's [`binding`]. A token that is tied to the request's cookies as well is also this
+/// caller's: it was sealed while a backend got them, or by an earlier version.
+pub fn open(
+    visit: Visit<'_>,
+    purpose: Purpose,
+    subject: &[&[u8]],
+    open: impl Fn(Binding) -> Result<Vec<u8>, TokenError>,
+) -> Result<Vec<u8>, TokenError> {
+    let owner = owner(visit);
+    match open(bound_to(owner, visit, purpose, subject)) {
+        Err(TokenError::Foreign) if owner != visit.caller() => open(bound_to(visit.caller(), visit, purpose, subject)),
+        opened => opened,
+    }
+}
+
+/// Cookies count only if a backend gets them.
+fn owner(visit: Visit<'_>) -> Option<Digest> {
+    let cookies_count = visit.worker.settings.backends.iter().any(|backend| visit.cookies_for(backend).is_some());
+    if cookies_count { visit.caller() } else { visit.holder() }
+}
+
+fn bound_to(owner: Option<Digest>, visit: Visit<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding {
+    let gateway = visit.worker.settings.server.name.as_bytes();
+    Binding { purpose, owner: Digest::of(&[gateway, &owner.unwrap_or_default().0, &Digest::of(subject).0]) }
 }
 
 /// Names a token in the access log, where the token itself must not be.

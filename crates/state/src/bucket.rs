@@ -7,7 +7,9 @@ use toolweir_seal::Digest;
 
 pub const BUCKETS: usize = 256;
 pub const SLOTS: usize = 256;
-/// For the records of one bucket together.
+/// A record of this size comes with its slot, so that whoever has a slot can always note how its call ended.
+pub const SMALL_RECORD: usize = 512;
+/// For the larger records of one bucket together.
 pub const BYTES: usize = 1 << 20;
 const SLOT_LENGTH: usize = 16 + 16 + 8 + 4;
 
@@ -80,8 +82,13 @@ impl Bucket {
     /// Notes the size of an entry's record.
     pub fn resize(&mut self, entry: Digest, bytes: usize) -> Result<(), NoRoom> {
         let Some((at, slot)) = self.find(entry) else { return Ok(()) };
-        self.has_room(slot.caller, BYTES, bytes, |other| if other.entry == entry { 0 } else { other.bytes as usize })?;
-        self.0.get_mut(at).into_iter().for_each(|slot| slot.bytes = bytes as u32);
+        if bytes > SMALL_RECORD {
+            let counts = |other: &Slot| other.entry != entry && other.bytes as usize > SMALL_RECORD;
+            self.has_room(slot.caller, BYTES, bytes, |other| if counts(other) { other.bytes as usize } else { 0 })?;
+        }
+        if let Some(slot) = self.0.get_mut(at) {
+            slot.bytes = bytes as u32;
+        }
         Ok(())
     }
 

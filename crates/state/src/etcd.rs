@@ -12,12 +12,12 @@ pub struct Request {
     pub body: String,
 }
 
-/// What came of [`create`].
+/// What a key holds.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Created {
-    Now,
-    /// With the value that the key has.
-    Before(Vec<u8>),
+pub struct Stored {
+    pub value: Vec<u8>,
+    /// Of the last change. No other value of the key, earlier or later, has the same.
+    pub revision: String,
 }
 
 pub fn grant(seconds: u64) -> Request {
@@ -29,29 +29,53 @@ pub fn lease(answer: &[u8]) -> Option<String> {
     Some(scan_reply(answer, 1).ok()?.root().get("ID")?.text().into_owned())
 }
 
-/// Puts a key that does not exist, or else reads it. With no lease it stays for ever.
+pub fn read(key: &str) -> Request {
+    transaction(|txn| operation(txn, "success", "request_range", key, |_| {}))
+}
+
+/// Puts a key that does not exist, and reads it in any case. With no lease it stays for ever.
 pub fn create(key: &str, value: &[u8], lease: Option<&str>) -> Request {
+    // etcd takes a missing key's revision as 0.
+    swap(key, "0", value, lease)
+}
+
+/// Puts a key that is still at `revision`, and reads it in any case.
+pub fn swap(key: &str, revision: &str, value: &[u8], lease: Option<&str>) -> Request {
+    let put = |operation: &mut Object<'_>| {
+        operation.object("request_put", |put| {
+            keyed(put, key).string("value", &STANDARD.encode(value));
+            if let Some(lease) = lease {
+                put.string("lease", lease);
+            }
+        });
+    };
+    let get = |operation: &mut Object<'_>| _ = operation.object("request_range", |range| _ = keyed(range, key));
+    let put_and_get: [&dyn Fn(&mut Object<'_>); 2] = [&put, &get];
     transaction(|txn| {
-        one(txn, "compare", |compare| {
-            _ = keyed(compare, key).string("target", "CREATE").string("create_revision", "0")
-        });
-        operation(txn, "success", "request_put", key, |put| {
-            put.string("value", &STANDARD.encode(value));
-            lease.iter().for_each(|lease| _ = put.string("lease", lease));
-        });
-        operation(txn, "failure", "request_range", key, |_| {});
+        if_revision(txn, key, revision);
+        txn.array("success", put_and_get, Object::write);
+        one(txn, "failure", get);
     })
 }
 
-/// `None` if the answer is not one that etcd gives to [`create`].
-pub fn created(answer: &[u8]) -> Option<Created> {
+/// Undoes a [`swap`] from `revision` to `value`, whether that has happened or is still on its way: the key is deleted
+/// in either state, and a swap that comes afterwards finds another revision.
+pub fn undo_swap(key: &str, revision: &str, value: &[u8]) -> Request {
+    let delete_swapped = delete(key, value);
+    transaction(|txn| {
+        if_revision(txn, key, revision);
+        operation(txn, "success", "request_delete_range", key, |_| {});
+        one(txn, "failure", |operation| _ = operation.raw("request_txn", &delete_swapped.body));
+    })
+}
+
+/// What the key holds after [`read`], [`create`] or [`swap`]. The outer `None` is an answer that etcd does not give.
+pub fn stored(answer: &[u8]) -> Option<Option<Stored>> {
     let document = scan_reply(answer, usize::MAX).ok()?;
-    let first = document.root().get("responses")?.items().next()?;
-    if document.root().get("succeeded").and_then(Value::as_bool) == Some(true) {
-        return Some(Created::Now);
-    }
-    let found = first.path(&["response_range", "kvs"])?.items().next()?;
-    STANDARD.decode(found.get("value").map(Value::text).unwrap_or_default().as_bytes()).ok().map(Created::Before)
+    let range = document.root().get("responses")?.items().last()?.get("response_range")?;
+    let Some(found) = range.get("kvs").and_then(|all| all.items().next()) else { return Some(None) };
+    let value = STANDARD.decode(found.get("value").map(Value::text).unwrap_or_default().as_bytes()).ok()?;
+    Some(Some(Stored { value, revision: found.get("mod_revision")?.text().into_owned() }))
 }
 
 /// Changes a key that still has the value `old`. It keeps its lease.
@@ -69,6 +93,10 @@ pub fn delete(key: &str, old: &[u8]) -> Request {
 /// The words of an error.
 pub fn complaint(answer: &[u8]) -> Option<String> {
     Some(scan_reply(answer, 1).ok()?.root().get("message")?.text().into_owned())
+}
+
+fn if_revision(txn: &mut Object<'_>, key: &str, revision: &str) {
+    one(txn, "compare", |compare| _ = keyed(compare, key).string("target", "MOD").string("mod_revision", revision));
 }
 
 fn while_unchanged(key: &str, old: &[u8], kind: &str, fill: impl FnOnce(&mut Object<'_>)) -> Request {

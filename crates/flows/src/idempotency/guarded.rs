@@ -12,7 +12,7 @@ use toolweir_seal::{Binding, Digest, Purpose};
 
 use super::Call;
 use super::key::{META_KEY, Scope};
-use super::record::{self, Stage};
+use super::record::{self, Facts, Stage};
 use crate::answer::{Answer, Outcome, may_have_run};
 use crate::ledger::{Claim, Entry, Ledger, LedgerError};
 use crate::request::Request;
@@ -32,35 +32,32 @@ pub struct Guarded<'a, L> {
     id: Digest,
     /// Whether the entry is that of the rounds after the first.
     is_later: bool,
-    action: String,
+    facts: Facts,
     /// For records that stay in this process. Only someone who has the client's key can make it.
     own_sealer: Sealer,
 }
 
 impl<'a, L: Ledger> Guarded<'a, L> {
     pub fn new(call: Call<'a>, ledger: &'a L, scope: Scope, is_later: bool) -> Self {
-        let (id, own_sealer) =
-            (scope.digest(b"entry", &[is_later.into()]), Sealer::derived(scope.digest(b"secret", b"")));
-        Self { call, ledger, scope, id, is_later, action: call.request.action_digest().hex(), own_sealer }
+        let visit = call.request.visit;
+        // A scope that includes the cookies needs no other check of them.
+        let cookies = call.cookies().filter(|_| visit.caller() != Some(scope.caller)).map(Digest::hex);
+        let facts = Facts { action: call.request.action_digest().hex(), cookies };
+        let own_sealer = Sealer::derived(scope.digest(b"secret", b""));
+        Self { call, ledger, scope, id: scope.entry(is_later), is_later, facts, own_sealer }
     }
 
     /// What a later round gets, unless this first round had the same arguments and asked for input.
     pub async fn bar_later_round(&self) -> Option<Answer> {
         let (request, worker) = (self.call.request, self.call.request.visit.worker);
-        // A claim is the only way to read a ledger.
-        let record = self.sealed(Stage::Running { until_ms: worker.now_ms() + SLACK_MS });
-        let entry = Entry { id: self.id, caller: self.scope.caller, lifetime_ms: LIFETIME_MS, record: &record };
-        match self.ledger.claim(worker, entry).await {
-            Ok(Claim::Won) => {
-                self.ledger.release(worker, entry).await.unwrap_or_else(|error| _ = error.report(worker));
-                Some(request.tool_error(Ending::BadArguments, record::NO_FIRST_ROUND))
-            }
-            Ok(Claim::Taken(sealed)) => {
+        match self.ledger.read(worker, self.id).await {
+            Ok(None) => Some(request.tool_error(Ending::BadArguments, record::NO_FIRST_ROUND)),
+            Ok(Some(sealed)) => {
                 let first = self.sealer().open(worker, self.binding(), &sealed).unwrap_or_default();
-                let awaits = scan_reply(&first, 1).is_ok_and(|first| record::awaits_input(&self.action, first.root()));
+                let awaits = scan_reply(&first, 1).is_ok_and(|first| record::awaits_input(&self.facts, first.root()));
                 (!awaits).then(|| self.answer_repeat(&sealed))
             }
-            Err(error) => Some(request.tool_error(Ending::BackendFailure, &error.report(worker))),
+            Err(error) => Some(self.call.stopped_by(&error)),
         }
     }
 
@@ -87,7 +84,7 @@ impl<'a, L: Ledger> Guarded<'a, L> {
         match ledger.claim(worker, entry).await {
             Ok(Claim::Won) => {}
             Ok(Claim::Taken(record)) => return Ok(self.answer_repeat(&record)),
-            Err(error) => return Ok(request.tool_error(Ending::BackendFailure, &error.report(worker))),
+            Err(error) => return Ok(self.call.stopped_by(&error)),
         }
         if !self.call.must_stream() {
             // A callout goes on when the client gives up waiting, so its next try finds the result.
@@ -103,15 +100,19 @@ impl<'a, L: Ledger> Guarded<'a, L> {
                 ledger.release(worker, entry).await
             }
             Ok(Answer::Ready(response)) => {
-                match ledger.update(worker, entry, &self.sealed(Stage::Ran(Some(response)))).await {
-                    Err(LedgerError::NoRoom(_)) => ledger.update(worker, entry, &self.sealed(Stage::Ran(None))).await,
+                match ledger.update(worker, entry, &self.sealed(Stage::Ran(response))).await {
+                    Err(LedgerError::NoRoom(_)) => {
+                        ledger.update(worker, entry, &self.sealed(Stage::Unkept(response))).await
+                    }
                     noted => noted,
                 }
             }
             Ok(Answer::Passed) | Err(_) => ledger.update(worker, entry, &self.sealed(Stage::Unknown)).await,
         };
-        // The client still gets what is known. The entry stays as it was claimed, which no repeat gets past.
-        noted.err().iter().for_each(|error| _ = error.report(worker));
+        // The client still gets what is known. Until the ledger is back, the entry stays claimed and bars any repeat.
+        if let Err(error) = noted {
+            error.report(worker);
+        }
         outcome
     }
 
@@ -122,7 +123,7 @@ impl<'a, L: Ledger> Guarded<'a, L> {
         } else {
             let record = self.sealer().open(request.visit.worker, self.binding(), sealed).unwrap_or_default();
             let document = scan_reply(&record, 4).ok();
-            record::answer_repeat(request, &self.action, document.as_ref().map(|document| document.root()))
+            record::answer_repeat(request, &self.facts, document.as_ref().map(|document| document.root()))
         };
         request.visit.trail().end(Ending::Repeated);
         request.visit.worker.count("repeated_keys", &[("outcome", outcome)]);
@@ -130,7 +131,7 @@ impl<'a, L: Ledger> Guarded<'a, L> {
     }
 
     fn sealed(&self, stage: Stage<'_>) -> Vec<u8> {
-        let (worker, record) = (self.call.request.visit.worker, record::write(&self.action, stage));
+        let (worker, record) = (self.call.request.visit.worker, record::write(&self.facts, stage));
         // The ledger ends the entry; the seal only has to last as long.
         self.sealer().seal(worker, self.binding(), 2 * LIFETIME_MS, record.as_bytes()).into_bytes()
     }

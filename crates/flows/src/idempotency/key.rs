@@ -51,7 +51,13 @@ pub struct Scope {
 impl Scope {
     pub fn new(request: &Request<'_>, caller: Digest, key: &Key) -> Result<Self, Refusal> {
         let (gateway, tool) = (&request.visit.worker.settings.server.name, called_tool(request)?);
-        Ok(Self { caller, whole: Digest::of(&[gateway.as_bytes(), &caller.0, tool.as_bytes(), &key.text]) })
+        let whole = Digest::of(&[gateway.as_bytes(), &caller.0, tool.as_bytes(), &key.text]);
+        Ok(Self { caller, whole })
+    }
+
+    /// The ledger's entry for the first round, or for the rounds after it.
+    pub fn entry(self, is_later: bool) -> Digest {
+        self.digest(b"entry", &[is_later.into()])
     }
 
     pub fn digest(self, purpose: &[u8], part: &[u8]) -> Digest {

@@ -15,10 +15,11 @@ use self::guarded::Guarded;
 pub use self::key::Key;
 use self::key::{META_KEY, Scope};
 pub use self::small::{Keyed, Tools};
-use crate::answer::Outcome;
+use crate::answer::{Answer, Outcome};
 use crate::bridge::listens;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, LedgerError};
 use crate::request::Request;
+use crate::trail::Ending;
 
 /// A `tools/call` that may carry a key.
 #[derive(Clone, Copy)]
@@ -44,9 +45,18 @@ impl<'a> Call<'a> {
     pub async fn once(self, ledger: Option<&impl Ledger>, run: impl AsyncFn(&Request<'_>) -> Outcome) -> Outcome {
         let request = self.request;
         let Some(key) = Key::of(request)? else { return run(request).await };
-        let lack = match (ledger, request.visit.caller()) {
+        let lack = match (ledger, request.visit.holder()) {
             (Some(ledger), Some(caller)) => {
-                let scope = Scope::new(request, caller, &key)?;
+                let mut scope = Scope::new(request, caller, &key)?;
+                if let Some(with_cookies) = request.visit.caller().filter(|with_cookies| *with_cookies != caller) {
+                    // Earlier versions scoped a key to the cookies too, and a call begun there stays there.
+                    let former = Scope::new(request, with_cookies, &key)?;
+                    match ledger.read(request.visit.worker, former.entry(false)).await {
+                        Ok(Some(_)) => scope = former,
+                        Ok(None) => {}
+                        Err(error) => return Ok(self.stopped_by(&error)),
+                    }
+                }
                 let is_later = self.resumes.is_some() || !self.questions().is_empty();
                 if is_later
                     && let Some(answer) = Box::pin(Guarded::new(self, ledger, scope, false).bar_later_round()).await
@@ -66,6 +76,22 @@ impl<'a> Call<'a> {
             (_, None) => "the request has no credentials to tell its caller by",
         };
         Err(Refusal::InvalidParams(format!("_meta[\"{META_KEY}\"] cannot be honoured: {lack}")).into())
+    }
+
+    fn stopped_by(self, error: &LedgerError) -> Answer {
+        self.request.tool_error(Ending::BackendFailure, &error.report(self.request.visit.worker))
+    }
+
+    /// The cookies that the tool's backend gets.
+    fn cookies(self) -> Option<Digest> {
+        let visit = self.request.visit;
+        let backends = &visit.worker.settings.backends;
+        if let Some(tool) = self.rest {
+            return visit.cookies_for(backends.get(tool.backend.to_native() as usize)?);
+        }
+        let name = self.request.message.name.as_deref()?;
+        let mut servers = backends.iter().filter(|backend| backend.mcp.is_some() && name.starts_with(&backend.prefix));
+        servers.find_map(|server| visit.cookies_for(server))
     }
 
     /// The names of the server's questions that this round answers.

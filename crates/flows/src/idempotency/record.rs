@@ -18,24 +18,39 @@ pub enum Stage<'a> {
         until_ms: u64,
     },
     Unknown,
-    /// With the response, unless it was too large to keep.
-    Ran(Option<&'a Response>),
+    /// The response is kept, unless it is too large.
+    Ran(&'a Response),
+    /// The ledger has no room for the response.
+    Unkept(&'a Response),
 }
 
-/// `action` names the arguments.
-pub fn write(action: &str, stage: Stage<'_>) -> String {
+/// What a repeat must have in common with the first call.
+pub struct Facts {
+    /// A digest of the arguments.
+    pub action: String,
+    /// A digest of the cookies that the backend gets. Its answer may be for the user whom they name.
+    pub cookies: Option<String>,
+}
+
+/// Only [`Stage::Ran`] may take more than [`SMALL_RECORD`](toolweir_state::bucket::SMALL_RECORD) once it is sealed.
+pub fn write(facts: &Facts, stage: Stage<'_>) -> String {
     object(|record| {
-        record.string("action", action);
+        record.string("action", &facts.action);
+        if let Some(cookies) = &facts.cookies {
+            record.string("cookies", cookies);
+        }
+        if let Stage::Ran(response) | Stage::Unkept(response) = stage
+            && asks_for_input(response)
+        {
+            record.raw("asks", "true");
+        }
         match stage {
             Stage::Running { until_ms } => _ = record.raw("until", &until_ms.to_string()),
             Stage::Unknown => _ = record.raw("until", "0"),
-            Stage::Ran(None) => {}
-            Stage::Ran(Some(response)) => {
+            Stage::Unkept(_) => {}
+            Stage::Ran(response) => {
                 let Ok(document) = scan_reply(&response.body, 1) else { return };
                 let kept = |key| document.root().get(key).filter(|value| value.raw().len() <= MAX_RESULT);
-                if asks_for_input(response) {
-                    record.raw("asks", "true");
-                }
                 record.raw("status", &response.status.to_string());
                 record.value("result", kept("result")).value("error", kept("error"));
             }
@@ -50,20 +65,23 @@ pub fn asks_for_input(response: &Response) -> bool {
 }
 
 /// Whether the record is of a call with these arguments whose server asked for input.
-pub fn awaits_input(action: &str, record: Value<'_>) -> bool {
-    record.get("asks").is_some() && record.get("action").is_some_and(|first| first.is_text(action))
+pub fn awaits_input(facts: &Facts, record: Value<'_>) -> bool {
+    record.get("asks").is_some() && record.get("action").is_some_and(|first| first.is_text(&facts.action))
 }
 
 /// What a repeat gets, and the word that it is counted under. `None` is a record that cannot be opened.
-pub fn answer_repeat(request: &Request<'_>, action: &str, record: Option<Value<'_>>) -> (Answer, &'static str) {
+pub fn answer_repeat(request: &Request<'_>, facts: &Facts, record: Option<Value<'_>>) -> (Answer, &'static str) {
     let refused = |text, outcome| (request.tool_error(Ending::Repeated, text), outcome);
     let Some(record) = record else { return refused(UNKNOWN, "unknown") };
-    if !record.get("action").is_some_and(|first| first.is_text(action)) {
+    if !record.get("action").is_some_and(|first| first.is_text(&facts.action)) {
         return refused(OTHER_ARGUMENTS, "other_arguments");
     }
     match record.get("until").and_then(Value::as_i64) {
         Some(until_ms) if request.visit.worker.now_ms() < until_ms.unsigned_abs() => refused(RUNNING, "running"),
         Some(_) => refused(UNKNOWN, "unknown"),
+        None if record.get("cookies").map(Value::text).as_deref() != facts.cookies.as_deref() => {
+            refused(OTHER_COOKIES, "other_cookies")
+        }
         None => match replay(request, record) {
             Some(response) => (Answer::Ready(response.with("idempotent-replayed", "true")), "replayed"),
             None => refused(ALREADY_RAN, "already_ran"),
@@ -101,5 +119,7 @@ const UNKNOWN: &str = "A call with this idempotency key was sent and did not fin
     only if it did not.";
 const ALREADY_RAN: &str = "A call with this idempotency key already ran, and its result cannot be given again. It \
     was not sent again. Read the current state from the service to see what it did.";
+const OTHER_COOKIES: &str = "A call with this idempotency key already ran, with other cookies, so its result is not \
+    given again. It was not sent again. Read the current state from the service to see what it did.";
 const OTHER_ARGUMENTS: &str = "This idempotency key was already used with other arguments, so the call did not run. \
     Use a new key for a new call.";

@@ -22,6 +22,12 @@ impl Ledger for Memory {
         host.shared_get(IDENTITY_KEY).map(|(identity, _)| identity).ok_or_else(refuses_writes)
     }
 
+    async fn read(&self, worker: &Worker, id: Digest) -> Result<Option<Vec<u8>>, LedgerError> {
+        let (bytes, _) = worker.io.host.shared_get(&bucket_key(id)).unwrap_or_default();
+        let found = Bucket::decode(&bytes).find(id).filter(|(_, slot)| worker.now_ms() < slot.expires_ms);
+        Ok(found.map(|found| Record::of(worker, found).read().unwrap_or_default().0))
+    }
+
     async fn claim(&self, worker: &Worker, entry: Entry<'_>) -> Result<Claim, LedgerError> {
         let expires_ms = worker.now_ms() + entry.lifetime_ms;
         let slot = Slot { entry: entry.id, caller: entry.caller, expires_ms, bytes: 0 };
@@ -39,7 +45,9 @@ impl Ledger for Memory {
 
     async fn update(&self, worker: &Worker, entry: Entry<'_>, record: &[u8]) -> Result<(), LedgerError> {
         let resize = |bucket: &mut Bucket| bucket.resize(entry.id, record.len()).map(|()| bucket.find(entry.id));
-        change(worker, entry.id, resize)?.into_iter().for_each(|found| Record::of(worker, found).write(record));
+        if let Some(found) = change(worker, entry.id, resize)? {
+            Record::of(worker, found).write(record);
+        }
         Ok(())
     }
 

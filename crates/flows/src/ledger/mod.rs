@@ -1,6 +1,7 @@
 //! Where the gateway notes what may happen only once. Everything else that it knows is sealed into tokens.
 
 mod etcd;
+mod etcd_client;
 mod memory;
 
 use toolweir_seal::Digest;
@@ -43,13 +44,17 @@ pub trait Ledger {
     /// Random, and lost with the entries, so that it tells this ledger from any other and from itself after a restart.
     async fn identity(&self, worker: &Worker) -> Result<Vec<u8>, LedgerError>;
 
-    /// Of all who claim an entry while it lives, one wins.
+    /// The record of an entry that someone has won, as [`Claim::Taken`] has it.
+    async fn read(&self, worker: &Worker, id: Digest) -> Result<Option<Vec<u8>>, LedgerError>;
+
+    /// Of all who claim an entry while it lives, one wins. A claim that fails leaves the entry free.
     async fn claim(&self, worker: &Worker, entry: Entry<'_>) -> Result<Claim, LedgerError>;
 
-    /// Replaces the record of an entry that was won.
+    /// Replaces the record of an entry that was won. There is always room for one of
+    /// [`SMALL_RECORD`](toolweir_state::bucket::SMALL_RECORD) bytes. A ledger that is unavailable gets it later.
     async fn update(&self, worker: &Worker, entry: Entry<'_>, record: &[u8]) -> Result<(), LedgerError>;
 
-    /// Gives up an entry that was won, because the thing did not happen.
+    /// Gives up an entry that was won, because the thing did not happen. A ledger that is unavailable is told later.
     async fn release(&self, worker: &Worker, entry: Entry<'_>) -> Result<(), LedgerError>;
 
     /// What seals records that leave this process.
@@ -93,6 +98,13 @@ impl Ledger for AnyLedger {
         match self {
             Self::Memory(memory) => memory.identity(worker).await,
             Self::Etcd(etcd) => etcd.identity(worker).await,
+        }
+    }
+
+    async fn read(&self, worker: &Worker, id: Digest) -> Result<Option<Vec<u8>>, LedgerError> {
+        match self {
+            Self::Memory(memory) => memory.read(worker, id).await,
+            Self::Etcd(etcd) => etcd.read(worker, id).await,
         }
     }
 

@@ -2,11 +2,11 @@
 
 use toolweir_json::{Value, object, scan_reply};
 use toolweir_mcp::Refusal;
-use toolweir_seal::{Binding, Purpose};
+use toolweir_seal::Purpose;
 
 use super::State;
 use crate::request::Request;
-use crate::token::{binding, fingerprint};
+use crate::token::{self, fingerprint};
 
 /// How long a person has to answer.
 pub const LIFETIME_MS: u64 = 10 * 60_000;
@@ -36,7 +36,9 @@ impl Ticket {
     pub fn open(state: &State, request: &Request<'_>) -> Result<Option<Self>, Refusal> {
         let Some(token) = request.message.param("requestState").map(Value::text) else { return Ok(None) };
         request.visit.trail().note("confirmation", &fingerprint(&token));
-        let payload = state.open(request, owner(request), &token).map_err(|error| refused(&error.to_string()))?;
+        let open = |binding| state.open(request, binding, &token);
+        let payload = token::open(request.visit, Purpose::Confirmation, &[&request.action_digest().0], open);
+        let payload = payload.map_err(|error| refused(&error.to_string()))?;
         let ticket = scan_reply(&payload, 1).ok().and_then(|document| Self::read(document.root()));
         ticket.map(Some).ok_or_else(|| refused("a newer gateway issued it"))
     }
@@ -52,7 +54,8 @@ impl Ticket {
                 }
             };
         });
-        let token = state.seal(request, owner(request), LIFETIME_MS, &payload);
+        let binding = token::binding(request.visit, Purpose::Confirmation, &[&request.action_digest().0]);
+        let token = state.seal(request, binding, LIFETIME_MS, &payload);
         request.visit.trail().note("issued_confirmation", &fingerprint(&token));
         token
     }
@@ -78,8 +81,4 @@ impl Ticket {
 
 pub fn refused(why: &str) -> Refusal {
     Refusal::InvalidParams(format!("the confirmation is refused, and this call did not run: {why}"))
-}
-
-fn owner(request: &Request<'_>) -> Binding {
-    binding(request.visit, Purpose::Confirmation, &[&request.action_digest().0])
 }

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use toolweir_seal::Digest;
-use toolweir_state::bucket::{BYTES, Bucket, NoRoom, SLOTS, Slot};
+use toolweir_state::bucket::{BYTES, Bucket, NoRoom, SLOTS, SMALL_RECORD, Slot};
 
 use crate::seeded;
 
@@ -43,6 +43,21 @@ fn one_callers_results_leave_room_for_anothers() {
     assert_eq!((0..).take_while(|&number| store(slot(1, number, 100)).is_ok()).count(), 8);
     assert_eq!(store(slot(2, 0, 100)), Ok(()));
     assert_eq!(bucket.sweep(100).len(), 9, "only slots with a record are reported");
+}
+
+#[test]
+fn a_small_record_fits_when_results_have_taken_all_the_room() {
+    let mut bucket = Bucket::default();
+    let [large, first, second] = [slot(1, 0, 100), slot(1, 1, 100), slot(2, 0, 100)];
+    for slot in [large, first, second] {
+        bucket.insert(slot).unwrap();
+    }
+    bucket.resize(large.entry, BYTES).unwrap();
+
+    for slot in [first, second] {
+        assert_eq!(bucket.resize(slot.entry, SMALL_RECORD + 1), Err(NoRoom::Full));
+        assert_eq!(bucket.resize(slot.entry, SMALL_RECORD), Ok(()));
+    }
 }
 
 proptest! {

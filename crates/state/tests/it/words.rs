@@ -1,5 +1,5 @@
 use toolweir_json::scan;
-use toolweir_state::etcd::{self, Created};
+use toolweir_state::etcd::{self, Stored};
 use toolweir_state::prompt;
 
 #[test]
@@ -19,14 +19,18 @@ fn a_prompt_shows_what_the_arguments_are_and_not_how_they_were_written() {
 
 #[test]
 fn only_a_whole_answer_from_etcd_decides_a_claim() {
+    let stored = || Some(Some(Stored { value: b"hi".into(), revision: "7".into() }));
+    let range = r#"{"response_range":{"kvs":[{"value":"aGk=","mod_revision":"7"}]}}"#;
     let cases = [
-        (r#"{"succeeded":true,"responses":[{"response_put":{}}]}"#, Some(Created::Now)),
-        (r#"{"responses":[{"response_range":{"kvs":[{"value":"aGk="}]}}]}"#, Some(Created::Before(b"hi".into()))),
-        (r#"{"responses":[{"response_range":{}}]}"#, None),
-        (r#"{"succeeded":true}"#, None),
-        ("<html>", None),
+        (format!(r#"{{"succeeded":true,"responses":[{{"response_put":{{}}}},{range}]}}"#), stored()),
+        (format!(r#"{{"responses":[{range}]}}"#), stored()),
+        (r#"{"responses":[{"response_range":{}}]}"#.into(), Some(None)),
+        (r#"{"responses":[{"response_range":{"kvs":[{"value":"aGk="}]}}]}"#.into(), None),
+        (r#"{"succeeded":true,"responses":[{"response_put":{}}]}"#.into(), None),
+        (r#"{"succeeded":true}"#.into(), None),
+        ("<html>".into(), None),
     ];
     for (answer, expected) in cases {
-        assert_eq!(etcd::created(answer.as_bytes()), expected, "{answer}");
+        assert_eq!(etcd::stored(answer.as_bytes()), expected, "{answer}");
     }
 }

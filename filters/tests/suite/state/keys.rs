@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolweir_compiler::Host;
 use toolweir_host_test as host;
+use toolweir_seal::Digest;
 use toolweir_testkit::{Answer, Client, McpServer, payments};
 
 use super::*;
@@ -305,16 +305,27 @@ fn with_no_ledger_two_known_callers_keys_still_differ_at_the_service() {
 }
 
 #[test]
-fn a_member_of_etcd_that_is_down_or_has_no_leader_fails_no_call() {
-    let (proxy, service) = payments_with(json!({ "ledger": { "etcd": "http://etcd:2379" } }));
-    let turn = AtomicUsize::default();
-    proxy.host().cluster("toolweir:ledger", move |_| match turn.fetch_add(1, Ordering::Relaxed) % 3 {
-        0 => host::Response::refused(),
-        1 => host::Response::new(503).with_json(&json!({ "message": "etcdserver: no leader", "code": 14 })),
-        _ => host::Response::new(200).with_json(&json!({ "ID": "7", "succeeded": true, "responses": [{}] })),
-    });
+fn a_finished_call_is_known_as_finished_when_the_ledger_has_no_room_for_its_result() {
+    // With cookies, the record that says only that the call ran is at its longest.
+    let backend = json!({ "openapi": "payments.json", "url": "http://payments", "credentials": "caller" });
+    let service = Rest::always(Answer::bytes(200, "text/plain", "m".repeat(60_000)));
+    let proxy = start(&with_backend(backend, json!({})), service.clone());
+    let client = caller(&proxy, "ann").with_header("cookie", "lb=one");
+    // These all fall into one bucket, where a caller has room for seven such results.
+    let caller = Digest::of(&[b"authorization", b"Bearer ann"]);
+    let bucket_of = |key: &String| {
+        let scope = Digest::of(&[b"toolweir", &caller.0, b"pay", key.as_bytes()]);
+        Digest::of(&[b"entry", &scope.0, &[0]]).0[0]
+    };
+    let keys = (0..).map(|number| format!("k{number}")).filter(|key| bucket_of(key) == 0);
+    let calls: Vec<_> = keys.take(12).map(|key| keyed(call("pay", json!({})), &key)).collect();
+    for call in &calls {
+        send(&client, call).text();
+    }
 
-    send(&caller(&proxy, "ann"), &pay(5)).text();
-
-    assert_eq!((service.seen().len(), proxy.count("ledger_errors.cause=unavailable")), (1, 0));
+    for call in &calls[7..] {
+        assert_says(send(&client, call).tool_error(), "already ran");
+    }
+    assert_eq!(send(&client, &calls[6]).text().len(), 60_000);
+    assert_eq!(service.seen().len(), 12);
 }

@@ -1,6 +1,7 @@
 //! Confirmations, idempotency keys, handles and tasks, each from a config to the service.
 
 mod confirmation;
+mod cookies;
 mod effects;
 mod handles;
 mod keys;

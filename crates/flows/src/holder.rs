@@ -1,0 +1,42 @@
+//! Who holds a key, a token or an allowance, where the request's cookies may change from one call to the next.
+//!
+//! Without `identity`, [`Visit::caller`] is a digest of `Authorization` and `Cookie`. Load balancers and bot filters
+//! set a new cookie with each reply, which makes each request another caller.
+
+use toolweir_seal::{Digest, Digester};
+use toolweir_settings::{Backend, Credentials, Settings};
+
+use crate::request::Visit;
+
+impl Visit<'_> {
+    /// The caller, whatever cookies come with its `Authorization`. With no such cookies, it is [`Visit::caller`].
+    pub fn holder(self) -> Option<Digest> {
+        self.digest_of("authorization").or_else(|| self.caller())
+    }
+
+    /// The cookies, if `backend` gets them and so may tell users apart by them.
+    pub fn cookies_for(self, backend: &Backend) -> Option<Digest> {
+        gets_cookies(&self.worker.settings, backend).then(|| self.digest_of("cookie"))?
+    }
+
+    /// `None` for an authenticated caller, whose headers say nothing more about it and reach no backend.
+    fn digest_of(self, name: &str) -> Option<Digest> {
+        if self.identity().is_some() {
+            return None;
+        }
+        let mut values = self.headers().all(name).filter(|value| !value.is_empty()).peekable();
+        values.peek()?;
+        let mut digest = Digester::default();
+        for value in values {
+            digest.add(name.as_bytes()).add(value);
+        }
+        Some(digest.finish())
+    }
+}
+
+fn gets_cookies(settings: &Settings, backend: &Backend) -> bool {
+    match &backend.credentials {
+        Some(credentials) => matches!(credentials, Credentials::Caller),
+        None => backend.mcp.is_some() && backend.prefix.is_empty() && settings.backends.len() == 1,
+    }
+}
