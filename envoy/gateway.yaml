@@ -41,6 +41,11 @@ static_resources:
                 route: {cluster: notes, host_rewrite_literal: "127.0.0.1:9000", timeout: 0s}
   clusters:
   - name: notes
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: {http_protocol_options: {}}
+        common_http_protocol_options: {idle_timeout: 1s}  # Before the server closes it under a write.
     load_assignment:
       cluster_name: notes
       endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9000}}}}]}]

@@ -38,6 +38,11 @@ static_resources:
                 route: {cluster: toolweir/Bookshelf, host_rewrite_literal: "127.0.0.1:3000", timeout: 30s}
   clusters:
   - name: toolweir/Bookshelf
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+        explicit_http_config: {http_protocol_options: {}}
+        common_http_protocol_options: {idle_timeout: 1s}  # Before the server closes it under a write.
     load_assignment:
       cluster_name: toolweir/Bookshelf
       endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 3000}}}}]}]

@@ -14,6 +14,7 @@ mod examples;
 mod failing_backends;
 mod federation;
 mod identity;
+mod idle_connections;
 mod importing;
 mod ledger;
 mod limits;

@@ -160,7 +160,7 @@ pub struct Cluster {
     pub tls: Option<Tls>,
     /// Send requests and callouts with the same affinity header to the same server.
     pub sticky: bool,
-    /// When to close a connection that is not in use, in place of the proxy's default.
+    /// When to close a connection that is not in use, in place of the default of 1 s.
     pub idle_timeout: Option<Seconds>,
 }
 

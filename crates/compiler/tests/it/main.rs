@@ -1,6 +1,7 @@
 mod baking;
 mod conditions;
 mod config;
+mod idle_connections;
 mod key_sets;
 mod linking;
 mod platform;
