@@ -27,6 +27,7 @@ mod pools;
 mod running;
 mod sdks;
 mod search;
+mod slow_readers;
 mod state;
 mod stdio;
 mod stdio_relay;

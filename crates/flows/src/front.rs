@@ -5,6 +5,7 @@ use toolweir_settings::OtherPaths;
 use toolweir_settings::names::state;
 
 use crate::answer::{Answer, Failure, Outcome};
+use crate::large_answer;
 use crate::request::{Request, Visit};
 use crate::runtime::{BodyError, Exchange, Response};
 use crate::service::Service;
@@ -139,7 +140,11 @@ async fn post<S: Service>(service: &S, visit: Visit<'_>, body: &[u8]) -> Result<
             if outcome.is_err() && method == method::DISCOVER {
                 count_downgrade(visit.worker, "discover_failed");
             }
-            Ok(outcome.unwrap_or_else(|failure| Answer::Ready(request.response_to(failure))))
+            let answer = outcome.unwrap_or_else(|failure| Answer::Ready(request.response_to(failure)));
+            if large_answer::is_large(&answer) {
+                return Ok(Box::pin(large_answer::admit(&request, answer)).await);
+            }
+            Ok(answer)
         }
         Post::Batch(messages) => {
             guard::check_batch(visit.headers(), &messages)?;
@@ -147,7 +152,11 @@ async fn post<S: Service>(service: &S, visit: Visit<'_>, body: &[u8]) -> Result<
             visit.exchange.note_id("null");
             visit.exchange.publish_for_log(state::METHOD, "batch");
             let outcome = Box::pin(service.batch(visit, body, &requests)).await;
-            Ok(outcome.unwrap_or_else(|failure| Answer::Ready(failed(visit, failure, None, Era::Legacy))))
+            let answer = outcome.unwrap_or_else(|failure| Answer::Ready(failed(visit, failure, None, Era::Legacy)));
+            if large_answer::is_large(&answer) {
+                return Ok(Box::pin(large_answer::admit_batch(visit, &requests, answer)).await);
+            }
+            Ok(answer)
         }
     }
 }

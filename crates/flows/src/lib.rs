@@ -18,6 +18,7 @@ mod gateway;
 mod guard;
 mod holder;
 mod idempotency;
+mod large_answer;
 mod ledger;
 mod lookup;
 mod oauth;

@@ -8,6 +8,8 @@ pub const AFFINITY_HEADER: &str = "x-toolweir-affinity";
 pub const REPLY_DETAILS: &str = "toolweir";
 /// The environment variable with the keys that seal tokens.
 pub const KEY_VARIABLE: &str = "TOOLWEIR_KEY";
+/// Names a cluster that answers 503 while the proxy is short of memory.
+pub const MEMORY_CLUSTER_VARIABLE: &str = "TOOLWEIR_MEMORY_CLUSTER";
 /// Where a client finds out how to log in. The endpoint's path may follow.
 pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 /// The filter that verifies tokens, and the namespace of its metadata.

@@ -6,6 +6,7 @@ mod federation;
 mod front;
 mod higress;
 mod mapping;
+mod memory;
 mod policy;
 mod proxy;
 mod schemas;

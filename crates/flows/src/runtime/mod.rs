@@ -7,6 +7,7 @@ mod filter;
 mod host;
 mod http;
 mod io;
+mod memory;
 mod reply;
 mod stream;
 
@@ -16,4 +17,5 @@ pub use filter::Filter;
 pub use host::{Host, LogLevel, Side, StreamId, Verdict};
 pub use http::{Outgoing, Response, SendError, Target, field};
 pub use io::{Io, OnDrop, join_all};
+pub use memory::LARGE_REPLY_BYTES;
 pub use reply::Reply;

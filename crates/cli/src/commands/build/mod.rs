@@ -85,6 +85,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if !gateway.topology.existing_clusters.is_empty() {
         writeln!(out, "The proxy must have these clusters: {}", gateway.topology.existing_clusters.join(" "))?;
     }
+    if host.is_shared() {
+        eprintln!(
+            "warning: {host} owns Envoy's overload manager, so toolweir cannot bound the memory that slow readers of \
+             large replies take; see \"Memory and slow clients\" in docs/deploying.md"
+        );
+    }
     writeln!(out, "Next, in {}:\n  {}", args.out.display(), steps.join("\n  "))?;
     Ok(ExitCode::SUCCESS)
 }
