@@ -53,9 +53,9 @@ impl Topology {
         actions.map(|action| action.timeout.longest_wait()).max().unwrap_or_default() + Duration::from_secs(60)
     }
 
-    /// The size of the proxy's heap from which on large replies are refused: 384 MiB, or more with higher `limits`.
+    /// The size of the proxy's heap from which on large replies are refused: 320 MiB, or more with higher `limits`.
     pub fn heap_bytes(&self) -> u64 {
-        12 * self.buffer_bytes.max(32 << 20)
+        10 * self.buffer_bytes.max(32 << 20)
     }
 
     /// The path of each MCP endpoint.

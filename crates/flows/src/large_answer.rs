@@ -17,7 +17,7 @@ pub fn is_large(answer: &Answer) -> bool {
 
 /// The answer to one request, or what the client gets in its place.
 pub async fn admit(request: &Request<'_>, answer: Answer) -> Answer {
-    if has_room(request.visit).await {
+    if has_room(request.visit, &answer).await {
         return answer;
     }
     let text = match request.visit.trail().ending() {
@@ -36,7 +36,7 @@ pub async fn admit(request: &Request<'_>, answer: Answer) -> Answer {
 
 /// [`admit`], for a batch. Its status stays 200, since a client may send the whole batch again after a 503.
 pub async fn admit_batch(visit: Visit<'_>, requests: &[Request<'_>], answer: Answer) -> Answer {
-    if has_room(visit).await {
+    if has_room(visit, &answer).await {
         return answer;
     }
     let answered = requests.iter().filter(|request| request.message.is_request());
@@ -44,8 +44,9 @@ pub async fn admit_batch(visit: Visit<'_>, requests: &[Request<'_>], answer: Ans
     Answer::ok(format!("[{}]", errors.join(",")))
 }
 
-async fn has_room(visit: Visit<'_>) -> bool {
-    let has_room = visit.worker.io.may_release_reply().await;
+async fn has_room(visit: Visit<'_>, answer: &Answer) -> bool {
+    let Answer::Ready(response) = answer else { return true };
+    let has_room = visit.worker.io.may_release_reply(response.body.len()).await;
     if !has_room {
         visit.worker.count("dropped_replies", &[]);
         visit.trail().note("dropped", "short_of_memory");

@@ -1,7 +1,8 @@
 //! Whether the proxy has the memory for another large reply.
 //!
 //! A filter cannot see whether a client reads, and what it has not read stays in the proxy's heap. Envoy's overload
-//! manager sees that heap. A build has it stop one internal listener, which the filter asks with a callout.
+//! manager sees that heap. A build has it stop one internal listener, which the filter asks with a callout. Its answer
+//! is some milliseconds old, so the bytes that were released since are counted too.
 
 use toolweir_settings::names::MEMORY_CLUSTER_VARIABLE;
 
@@ -12,93 +13,122 @@ pub const LARGE_REPLY_BYTES: usize = 256 << 10;
 
 /// What all workers know of the heap.
 const SHARED_KEY: &str = "toolweir/memory";
-/// The listener is asked at most this often.
+/// The listener is asked at most this often. The overload manager looks at the heap at least as often.
 const FRESH_MS: u64 = 25;
 /// An older answer does not refuse anything while a new one is on its way.
 const STALE_MS: u64 = 1_000;
 /// If something other than replies fills the heap, a large reply still gets through after so long.
 const EXCEPTION_MS: u64 = 10_000;
+/// So much may be released before the overload manager has seen it.
+const MAX_UNSEEN_BYTES: u64 = 256 << 20;
 /// A small answer from within the process takes this long only if the worker is stuck.
 const TIMEOUT_MS: u32 = 5_000;
+/// A swap fails only when another worker's succeeds, so this is never reached on a sound host.
+const MAX_SWAPS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
-struct Reading {
+pub(super) struct Reading {
     asked_ms: u64,
     /// Since when no large reply has been released. Zero while there is room.
     short_since_ms: u64,
+    /// The bytes released since the last answer, and between that and the one before.
+    released: [u64; 2],
+}
+
+impl Reading {
+    pub(super) fn has_room(self, now_ms: u64) -> bool {
+        self.short_since_ms == 0 || now_ms >= self.short_since_ms + EXCEPTION_MS
+    }
+
+    pub(super) fn unseen_bytes(self) -> u64 {
+        self.released[0] + self.released[1]
+    }
+
+    fn decode(bytes: &[u8]) -> Self {
+        let Ok(numbers) = <[[u8; 8]; 4]>::try_from(bytes.as_chunks().0) else { return Self::default() };
+        let [asked_ms, short_since_ms, released @ ..] = numbers.map(u64::from_le_bytes);
+        Self { asked_ms, short_since_ms, released }
+    }
+
+    fn encode(self) -> Vec<u8> {
+        [self.asked_ms, self.short_since_ms, self.released[0], self.released[1]].map(u64::to_le_bytes).concat()
+    }
 }
 
 impl Io {
-    /// Whether a large reply may go on arriving.
-    pub async fn may_collect_reply(&self) -> bool {
-        let reading = self.read_memory().await;
-        reading.short_since_ms == 0 || self.is_exception_due(reading)
-    }
-
     /// Whether a large reply may be given to the proxy, to hold until its client has read it.
-    pub async fn may_release_reply(&self) -> bool {
-        let reading = self.read_memory().await;
-        if reading.short_since_ms == 0 {
+    pub async fn may_release_reply(&self, bytes: usize) -> bool {
+        if self.read_memory().await.is_none() {
             return true;
         }
-        let (latest, version) = self.last_reading();
-        self.is_exception_due(latest) && self.note(Reading { short_since_ms: self.host.now_ms(), ..latest }, version)
-    }
-
-    fn is_exception_due(&self, reading: Reading) -> bool {
-        self.host.now_ms() >= reading.short_since_ms + EXCEPTION_MS
-    }
-
-    /// One flow asks and waits. The others go by the last answer, so that large replies never pile up in the module.
-    async fn read_memory(&self) -> Reading {
         let now_ms = self.host.now_ms();
-        let (last, version) = self.last_reading();
-        let age_ms = now_ms.abs_diff(last.asked_ms);
-        if age_ms < FRESH_MS {
-            return last;
-        }
-        let short_since_ms = if age_ms < STALE_MS { last.short_since_ms } else { 0 };
-        let meanwhile = Reading { asked_ms: now_ms, short_since_ms };
-        if !self.note(meanwhile, version) {
-            return meanwhile;
-        }
-        let is_short = self.is_overloaded().await;
-        let (latest, version) = self.last_reading();
-        let short_since_ms = match latest.short_since_ms.max(last.short_since_ms) {
-            _ if !is_short => 0,
-            0 => now_ms,
-            earlier_ms => earlier_ms,
-        };
-        let reading = Reading { short_since_ms, ..latest };
-        self.note(reading, version);
-        reading
+        self.change_reading(|reading| {
+            if !reading.has_room(now_ms) || reading.unseen_bytes() > MAX_UNSEEN_BYTES {
+                return false;
+            }
+            reading.released[0] += bytes as u64;
+            if reading.short_since_ms != 0 {
+                reading.short_since_ms = now_ms;
+            }
+            true
+        })
+        .1
     }
 
-    /// Only the overload manager's own answer refuses anything. Other hosts have none to ask.
-    async fn is_overloaded(&self) -> bool {
-        let environment = self.host.environment();
-        let Some((_, cluster)) = environment.iter().find(|(name, _)| name == MEMORY_CLUSTER_VARIABLE) else {
-            return false;
-        };
+    /// `None` on a host with no overload manager to ask.
+    ///
+    /// One flow asks and waits. The others go by the last answer, so that large replies never pile up in the module.
+    pub(super) async fn read_memory(&self) -> Option<Reading> {
+        let (_, cluster) = self.host.environment().into_iter().find(|(name, _)| name == MEMORY_CLUSTER_VARIABLE)?;
+        let now_ms = self.host.now_ms();
+        let mut was_short_since_ms = 0;
+        let (reading, must_ask) = self.change_reading(|reading| {
+            let age_ms = now_ms.abs_diff(reading.asked_ms);
+            if age_ms < FRESH_MS {
+                return false;
+            }
+            was_short_since_ms = reading.short_since_ms;
+            if age_ms >= STALE_MS {
+                *reading = Reading::default();
+            }
+            reading.asked_ms = now_ms;
+            true
+        });
+        if !must_ask {
+            return Some(reading);
+        }
+        let is_short = self.is_overloaded(&cluster).await;
+        let (reading, _) = self.change_reading(|reading| {
+            reading.released = [0, reading.released[0]];
+            reading.short_since_ms = match reading.short_since_ms.max(was_short_since_ms) {
+                _ if !is_short => 0,
+                0 => now_ms,
+                earlier_ms => earlier_ms,
+            };
+            true
+        });
+        Some(reading)
+    }
+
+    /// Only the overload manager's own answer says so.
+    async fn is_overloaded(&self, cluster: &str) -> bool {
         let target = Target { route: None, cluster, authority: "memory", timeout_ms: TIMEOUT_MS };
         let headers = [field(":method", "GET"), field(":path", "/"), field(":authority", target.authority)];
         matches!(self.call(target, &headers, b"").await, Ok((503, ..)))
     }
 
-    fn last_reading(&self) -> (Reading, Option<u32>) {
-        let (bytes, version) = self.host.shared_get(SHARED_KEY).unzip();
-        let reading = match bytes.unwrap_or_default().as_chunks().0 {
-            &[asked, short_since] => {
-                Reading { asked_ms: u64::from_le_bytes(asked), short_since_ms: u64::from_le_bytes(short_since) }
+    /// Applies `edit` as one step among all workers, unless it returns false. Gives the reading, and whether it did.
+    fn change_reading(&self, mut edit: impl FnMut(&mut Reading) -> bool) -> (Reading, bool) {
+        for _ in 0..MAX_SWAPS {
+            let (bytes, version) = self.host.shared_get(SHARED_KEY).unzip();
+            let mut reading = Reading::decode(&bytes.unwrap_or_default());
+            if !edit(&mut reading) {
+                return (reading, false);
             }
-            _ => Reading::default(),
-        };
-        (reading, version)
-    }
-
-    /// Fails if another worker has written since `version`.
-    fn note(&self, reading: Reading, version: Option<u32>) -> bool {
-        let bytes = [reading.asked_ms, reading.short_since_ms].map(u64::to_le_bytes);
-        self.host.shared_swap(SHARED_KEY, bytes.as_flattened(), version)
+            if self.host.shared_swap(SHARED_KEY, &reading.encode(), version) {
+                return (reading, true);
+            }
+        }
+        (Reading::default(), false)
     }
 }
