@@ -17,8 +17,9 @@ pub fn check(input: &[u8]) {
         status: headers.text("status").and_then(|status| status.parse().ok()).unwrap_or(200),
         content_type: headers.text("content-type"),
         content_encoding: headers.text("content-encoding"),
-        location: headers.text("location"),
+        headers: Some(&headers),
         body,
+        ..Reply::default()
     };
     for (_, tool) in ["query", "json"].into_iter().filter_map(|name| shop().find(name)) {
         // No service would spell it with escapes, or put it in these headers.

@@ -162,6 +162,8 @@ pub struct ReplyPlan {
     pub append: String,
     /// The environment variables that the request holds, and so a reply may repeat. Those of Basic are not listed.
     pub secrets: Vec<String>,
+    /// The declared headers to show after the data, in lower case.
+    pub headers: Vec<String>,
 }
 
 impl Plan {

@@ -52,6 +52,10 @@ impl Credential {
         })
     }
 
+    pub fn oauth(&self) -> Option<&OauthClient> {
+        if let Self::Oauth(client) = self { Some(client) } else { None }
+    }
+
     /// The header for an MCP backend.
     pub async fn header(&self, visit: Visit<'_>) -> Result<Option<(&str, Cow<'_, str>)>, Fault> {
         Ok(match self {

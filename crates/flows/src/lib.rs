@@ -25,6 +25,7 @@ mod oauth;
 mod policy;
 mod request;
 mod rest;
+mod rest_retry;
 mod results;
 mod router;
 mod runtime;

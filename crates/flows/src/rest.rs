@@ -1,6 +1,6 @@
 //! The tools of a catalogue, served by calling REST services.
 
-use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
+use toolweir_catalogue::{ArchivedTool, Catalogue};
 use toolweir_json::Value;
 use toolweir_mapping::{self as mapping, Inputs, RequestError, ResultOptions};
 use toolweir_mcp::guard::Findings;
@@ -10,6 +10,7 @@ use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::credentials::Credential;
 use crate::endpoint::{Endpoint, called_tool, own_caching};
 use crate::request::{Request, Visit};
+use crate::rest_retry::Retry;
 use crate::runtime::{Outgoing, SendError, Target, field};
 use crate::service::{Service, StartError};
 use crate::tailor::{Tailor, Tailored, Tenancy};
@@ -122,28 +123,30 @@ impl Rest {
             body: &rest.body,
             body_is_original: false,
         };
-        // The tool's route tries again by itself, but a callout takes no route.
-        let may_repeat = !visit.exchange.can_stream() && matches!(tool.effect.get(), Effect::Read | Effect::Idempotent);
-        let mut sent = visit.exchange.send(&outgoing).await;
-        if may_repeat
-            && sent.as_ref().map_or_else(|error| error.is_passing(), |reply| matches!(reply.status, 502..=504))
-        {
-            sent = Box::pin(visit.exchange.send(&outgoing)).await;
+        let is_routed = visit.exchange.can_stream();
+        let mut sent = visit.exchange.send(&outgoing).await.map_err(Fault::from);
+        let mut retry = Retry::new(tool.effect.get(), is_routed);
+        if sent.as_ref().map_or(true, |reply| reply.status >= 400) {
+            let oauth = credential.oauth().zip(inputs.oauth_token.as_deref());
+            sent = Box::pin(retry.run(visit, &outgoing, oauth, sent)).await;
         }
         let mut reply = match sent {
             Ok(reply) => reply,
-            Err(error) => return failed(error.into(), true),
-        };
-        if let (401, Credential::Oauth(client), Some(token)) = (reply.status, credential, &inputs.oauth_token) {
-            client.rejected(visit, token, crate::oauth::Try::First);
-        }
-        let limit = worker.settings.limits.reply;
-        let body = match reply.body(limit).await {
-            Ok(body) => body,
-            Err(SendError::TooLarge(_)) => {
-                trail.end(Ending::BackendFailure);
-                return Ok(self.endpoint.result(request, |result| mapping::reply_too_large(result.members(), limit)));
+            Err(fault) => {
+                let was_sent = matches!(fault, Fault::Send(_));
+                return match Failure::backend(name, fault, was_sent) {
+                    Failure::Backend(mut failure) => {
+                        failure.may_have_run |= retry.may_have_written;
+                        ended(Ending::BackendFailure, &failure.to_string())
+                    }
+                    other => Err(other),
+                };
             }
+        };
+        let limit = worker.settings.limits.reply;
+        let (body, is_too_large) = match reply.body(limit).await {
+            Ok(body) => (body, false),
+            Err(SendError::TooLarge(_)) => (Vec::new(), true),
             Err(error) => return failed(Fault::Send(error), true),
         };
         let headers = reply.headers();
@@ -151,10 +154,14 @@ impl Rest {
             status: reply.status,
             content_type: headers.text("content-type"),
             content_encoding: headers.text("content-encoding"),
-            location: headers.text("location"),
+            headers: Some(headers),
             body: &body,
+            is_too_large,
+            follows_unknown: retry.may_have_written,
         };
-        let options = ResultOptions { legacy: request.era() == Era::Legacy, limit, inputs: &inputs };
+        let renewed = retry.new_token.map(|token| Secrets { visit, tenancy, oauth_token: Some(token) });
+        let options =
+            ResultOptions { legacy: request.era() == Era::Legacy, limit, inputs: renewed.as_ref().unwrap_or(&inputs) };
         Ok(self.endpoint.result(request, |result| {
             trail.end(match mapping::result(self.catalogue, tool, &reply, &options, result.members()) {
                 mapping::Outcome::Success => Ending::Ok,

@@ -11,7 +11,7 @@ mod request;
 mod secrets;
 mod steps;
 
-pub use reply::{Outcome, Reply, ResultOptions, reply_too_large, result, tool_error};
+pub use reply::{FIRST_TRY_MAY_HAVE_RUN, Outcome, Reply, ResultOptions, result, tool_error};
 pub use request::{RequestError, RestRequest, request};
 
 /// What a call needs from the world. Nothing is asked for unless the tool's plan uses it.

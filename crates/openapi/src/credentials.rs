@@ -157,6 +157,11 @@ impl<'a> Schemes<'a> {
         Ok(placed)
     }
 
+    pub fn has_key_named(&self, header: &str) -> bool {
+        let names = self.of_type("apiKey").filter_map(|(_, scheme)| scheme.text("name"));
+        names.take_while(|_| self.document.budget().spend(1)).any(|name| name.eq_ignore_ascii_case(header))
+    }
+
     fn place_key(&self, key: &ApiKey) -> Result<Credential, Flaw> {
         let (place, name) = match (&key.scheme, &key.header, &key.query, &key.cookie) {
             (None, Some(name), None, None) => ("header", name.as_str()),

@@ -10,6 +10,10 @@ impl Edits {
         self.0.push((span, with));
     }
 
+    pub fn extend(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

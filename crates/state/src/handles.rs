@@ -9,6 +9,7 @@ use toolweir_mcp::{meta_key, method, rpc};
 use crate::Spot;
 use crate::edits::Edits;
 use crate::mentions::{DISTINCTIVE_LENGTH, Ids, Setting};
+use crate::reply_headers::{HeaderRules, without_location};
 
 /// The handles of one call.
 #[derive(Clone, Default)]
@@ -16,9 +17,15 @@ pub struct Substitution {
     ids: Ids,
     /// Those that the config has ids under.
     keys: FxHashSet<String>,
+    /// A REST tool's result has the reply's headers as its second block.
+    is_rest: bool,
 }
 
 impl Substitution {
+    pub fn for_rest() -> Self {
+        Self { is_rest: true, ..Self::default() }
+    }
+
     /// The arguments with ids in place of handles. `open` gives a handle's id as JSON.
     pub fn reveal<E>(
         &mut self,
@@ -51,8 +58,10 @@ impl Substitution {
     ) -> String {
         let of_result = |key| response.path(&["result", key]);
         let structured = of_result("structuredContent");
-        let blocks = of_result("content").into_iter().flat_map(Value::items);
-        let blocks: Vec<_> = blocks.flat_map(|block| [block].into_iter().chain(block.get("resource"))).collect();
+        let mut blocks: Vec<_> = of_result("content").into_iter().flat_map(Value::items).collect();
+        let headers = (self.is_rest && blocks.len() > 1).then(|| blocks.remove(1)).and_then(|block| block.get("text"));
+        let blocks: Vec<_> =
+            blocks.into_iter().flat_map(|block| [block].into_iter().chain(block.get("resource"))).collect();
         let questions = of_result("inputRequests").into_iter().flat_map(Value::members);
         let texts = (blocks.iter().filter_map(|block| block.get("text")))
             .chain(questions.filter_map(|(_, question)| question.path(&["params", "message"])))
@@ -60,12 +69,21 @@ impl Substitution {
         let texts: Vec<_> = texts.map(|text| (text, text.text())).collect();
         let embedded: Vec<_> = texts.iter().map(|(_, text)| embedded_json(text)).collect();
 
+        let mut has_issued = false;
         for data in structured.into_iter().chain(embedded.iter().flatten().map(|(_, document)| document.root())) {
-            self.learn(data, spots, &mut seal);
+            has_issued |= self.learn(data, spots, &mut seal);
         }
 
         let mut edits = Edits::default();
-        structured.into_iter().for_each(|data| self.edit_data(data, spots, &mut edits));
+        let is_id_key = |key: &str| key == "id" || self.keys.contains(key);
+        let rules =
+            HeaderRules { ids: &self.ids, is_id_key: &is_id_key, issues_handles: !spots.is_empty(), has_issued };
+        if let Some(headers) = headers {
+            edits.replace(headers.span(), quoted(&rules.conceal(&headers.text())));
+        }
+        if let Some(data) = structured {
+            self.edit_data(data, spots, &mut edits);
+        }
         let labels = ["uri", "name", "title", "description"];
         let labels = blocks.iter().flat_map(|block| labels.into_iter().filter_map(|key| block.get(key)));
         let metas = blocks.iter().filter_map(|block| block.get("_meta")).chain(of_result("_meta"));
@@ -74,7 +92,11 @@ impl Substitution {
             self.edit_aside(aside, &mut edits);
         }
         for ((value, text), embedded) in texts.iter().zip(embedded) {
-            edits.replace(value.span(), quoted(&self.text(text, embedded, spots)));
+            let mut text = self.text(text, embedded, spots);
+            if self.is_rest && rules.withholds_location() {
+                text = without_location(&text);
+            }
+            edits.replace(value.span(), quoted(&text));
         }
         edits.apply(response.source(), response.span())
     }
@@ -103,12 +125,15 @@ impl Substitution {
         self.ids.mentions(text, Setting::Prose).apply(text, 0..text.len())
     }
 
-    /// Makes a handle for each id at `spots` that has none yet.
-    pub fn learn(&mut self, data: Value<'_>, spots: &[Spot], mut seal: impl FnMut(usize, &str) -> String) {
+    /// Makes a handle for each id at `spots` that has none yet, and says whether there is any id.
+    pub fn learn(&mut self, data: Value<'_>, spots: &[Spot], mut seal: impl FnMut(usize, &str) -> String) -> bool {
         self.note_keys(spots);
+        let mut has_any = false;
         for (kind, id) in ids(data, spots) {
             self.ids.note(kind, &id.text(), || seal(kind, id.raw()));
+            has_any = true;
         }
+        has_any
     }
 
     pub fn is_empty(&self) -> bool {

@@ -12,6 +12,7 @@ pub mod handles;
 mod mentions;
 mod pointer;
 pub mod prompt;
+mod reply_headers;
 mod rules;
 mod scalar;
 mod schema;

@@ -1,5 +1,8 @@
 //! Finding known ids in a text.
 
+use std::ops::Range;
+
+use percent_encoding::percent_decode;
 use rustc_hash::FxHashMap;
 
 use crate::edits::Edits;
@@ -48,9 +51,26 @@ impl Ids {
         self.handles.get(id)?.first().map(|(_, handle)| handle.as_str())
     }
 
-    /// Replaces each id that stands in `text` as a word of its own.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.handles.keys().map(String::as_str)
+    }
+
+    /// Replaces each id that stands in `text` as a word of its own, as it is or percent-encoded.
     pub fn mentions(&self, text: &str, setting: Setting) -> Edits {
         let mut edits = Edits::default();
+        self.find(text, setting, &mut |span, handle| edits.replace(span, handle.to_owned()));
+        if !self.is_empty()
+            && let Some((decoded, escapes)) = percent_decoded(text)
+        {
+            let encoded = |at: usize| at + 2 * escapes.partition_point(|&escape| escape < at);
+            self.find(&decoded, setting, &mut |span, handle| {
+                edits.replace(encoded(span.start)..encoded(span.end), handle.to_owned());
+            });
+        }
+        edits
+    }
+
+    fn find(&self, text: &str, setting: Setting, report: &mut dyn FnMut(Range<usize>, &str)) {
         let room = (text.len() + 1).saturating_sub(self.lengths.last().copied().unwrap_or(usize::MAX));
         for (start, _) in text.bytes().take(room).enumerate().filter(|&(_, byte)| self.initials & initial(byte) != 0) {
             let Some((before, rest)) = text.split_at_checked(start) else { continue };
@@ -64,10 +84,21 @@ impl Ids {
                     rest.split_at_checked(length).filter(|(_, after)| !continues_word(after.chars()))?;
                 Some((text.len() - after.len(), self.any_handle(word)?))
             });
-            found.into_iter().for_each(|(end, handle)| edits.replace(start..end, handle.to_owned()));
+            if let Some((end, handle)) = found {
+                report(start..end, handle);
+            }
         }
-        edits
     }
+}
+
+/// The text without its escapes, if it has any, and the places in that where one stood.
+fn percent_decoded(text: &str) -> Option<(String, Vec<usize>)> {
+    let is_escape =
+        |at: &usize| text.as_bytes().get(at + 1..at + 3).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+    let escapes = text.match_indices('%').map(|(at, _)| at).filter(is_escape);
+    let escapes: Vec<_> = escapes.enumerate().map(|(earlier, at)| at - 2 * earlier).collect();
+    escapes.first()?;
+    Some((percent_decode(text.as_bytes()).decode_utf8().ok()?.into_owned(), escapes))
 }
 
 fn initial(byte: u8) -> u64 {

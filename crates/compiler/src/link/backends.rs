@@ -46,7 +46,8 @@ impl Linker<'_> {
         for tool in service.tools {
             let unplaced = || format!("the document names no server for `{}`; give one with `url` or --url", tool.name);
             let origin = tool.origin.as_deref().ok_or_else(unplaced)?.parse()?;
-            let repeatable = matches!(tool.effect, Effect::Read | Effect::Idempotent);
+            // The filter repeats an idempotent write itself, since only then does it know if the first try was sent.
+            let repeatable = tool.effect == Effect::Read;
             let timeout = tool.timeout.unwrap_or(timeout);
             let route = self.network.service_route(cluster, &origin, timeout, repeatable)?;
             let (name, action) = (route.name.clone(), route.action.clone());

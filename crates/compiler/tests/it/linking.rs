@@ -36,9 +36,9 @@ fn the_smallest_module_that_covers_the_config_is_chosen() {
 }
 
 #[test]
-fn only_calls_that_can_be_repeated_are_retried() {
+fn only_reads_are_retried_by_their_route() {
     let gateway = gateway("backends: {a: {openapi: pets.yaml}}");
-    assert_eq!(["listPets", "putPhoto", "addPet"].map(|tool| action_of(&gateway, tool).retry), [true, true, false]);
+    assert_eq!(["listPets", "putPhoto", "addPet"].map(|tool| action_of(&gateway, tool).retry), [true, false, false]);
     let declared = crate::gateway("{backends: {a: {openapi: pets.yaml}}, tools: {listPets: {effect: write}}}");
     assert!(!action_of(&declared, "listPets").retry);
 }

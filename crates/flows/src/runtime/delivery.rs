@@ -9,7 +9,7 @@ use super::{Exchange, Outgoing, Reply, SendError, field};
 pub struct Delivery {
     /// Sent as `Idempotency-Key`, in place of any other.
     key: Option<String>,
-    /// Whether any may have reached the backend.
+    /// Whether the backend may have acted on any: one reached it, and was not answered with 401.
     pub sent: bool,
     /// Of the last reply.
     pub status: Option<u16>,
@@ -53,8 +53,8 @@ impl Exchange {
         let reply = self.dispatch(&request).await;
         if let Some(delivery) = &mut *self.delivery.borrow_mut() {
             let header = |name| reply.as_ref().ok()?.headers().text(name).map(str::to_owned);
-            delivery.sent |= !matches!(reply, Err(SendError::Unreachable));
             delivery.status = reply.as_ref().ok().map(|reply| reply.status);
+            delivery.sent |= !matches!(reply, Err(SendError::Unreachable)) && delivery.status != Some(401);
             delivery.location = ["operation-location", "location", "content-location"].into_iter().find_map(header);
         }
         reply

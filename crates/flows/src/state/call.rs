@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use toolweir_catalogue::{ArchivedTool, Effect};
-use toolweir_json::{Object, Value, scan};
-use toolweir_mcp::{Refusal, meta_key};
+use toolweir_json::{Object, Value, object, scan, scan_reply};
+use toolweir_mapping::FIRST_TRY_MAY_HAVE_RUN;
+use toolweir_mcp::{Refusal, meta_key, rpc};
 use toolweir_state::Rule;
 use toolweir_state::definition::TOKEN_ARGUMENT;
 
@@ -13,10 +14,12 @@ use super::confirm::Confirmation;
 use super::handles::Handles;
 use super::ticket::Ticket;
 use super::undo::with_undo;
-use crate::answer::{Failure, Outcome};
+use crate::answer::{Answer, BackendFailure, Failure, Outcome};
 use crate::endpoint::called_tool;
 use crate::idempotency::Call;
 use crate::request::Request;
+use crate::results::is_error;
+use crate::runtime::Response;
 use crate::tasks::{TASKS, takes_tasks};
 use crate::trail::Ending;
 
@@ -54,7 +57,7 @@ impl Stage<'_> {
     }
 
     async fn run(self, tool: Tool<'_>, request: &Request<'_>, ticket: Option<Ticket>) -> Outcome {
-        let mut handles = Handles::new(self.state, request);
+        let mut handles = Handles::new(self.state, request, tool.rest.is_some());
         let revealed = match handles.reveal(tool.rule) {
             Ok(revealed) => revealed,
             Err(refusal) => return Ok(request.tool_error(Ending::BadArguments, &refusal)),
@@ -100,15 +103,57 @@ impl Stage<'_> {
         }
     }
 
-    /// A REST tool's retry is its route's. An MCP server's tools share one route, so theirs is made here.
+    /// An MCP server's tools share one route, so their retry is made here.
     async fn send(self, tool: Tool<'_>, request: &Request<'_>) -> Outcome {
         let repeatable = tool.rest.is_none() && matches!(tool.rule.effect, Some(Effect::Read | Effect::Idempotent));
         let again = repeatable.then(|| request.clone());
         match (self.next(request).await, again) {
-            (Err(Failure::Backend(failure)), Some(again)) if failure.fault.is_passing() => self.next(&again).await,
+            (Err(Failure::Backend(first)), Some(again)) if first.fault.is_passing() => {
+                let may_have_written = first.may_have_run && tool.rule.effect != Some(Effect::Read);
+                again.inspected.update(|inspected| inspected || may_have_written);
+                let second = self.next(&again).await;
+                if may_have_written { after_unknown(request, first, second) } else { second }
+            }
             (outcome, _) => outcome,
         }
     }
+}
+
+/// The outcome of a write's second try, where the first may have run. No failure may then claim that nothing did.
+#[cold]
+fn after_unknown(request: &Request<'_>, first: Box<BackendFailure>, second: Outcome) -> Outcome {
+    match second {
+        Ok(answer) => Ok(with_first_try(request, answer)),
+        Err(Failure::Backend(mut failure)) => {
+            // The server's own error would not say so.
+            failure.verbatim.take_if(|_| !failure.may_have_run);
+            failure.may_have_run = true;
+            Err(Failure::Backend(failure))
+        }
+        Err(Failure::ClientGone) => Err(Failure::ClientGone),
+        Err(Failure::Refused(_) | Failure::Barred(_)) => Err(Failure::Backend(first)),
+    }
+}
+
+/// Adds to a tool error or a JSON-RPC error that the first try may have run.
+fn with_first_try(request: &Request<'_>, answer: Answer) -> Answer {
+    let Answer::Ready(response) = answer else { return answer };
+    let amended = scan_reply(&response.body, 3).ok().and_then(|document| {
+        if let Some(error) = document.root().get("error") {
+            let message = format!("{} {FIRST_TRY_MAY_HAVE_RUN}", error.get("message")?.text());
+            return Some(object(|out| {
+                out.copy_except(Some(document.root()), &["error"]);
+                out.object("error", |out| _ = out.copy_except(Some(error), &["message"]).string("message", &message));
+            }));
+        }
+        let result = document.root().get("result").filter(|result| is_error(*result))?;
+        let note = object(|block| _ = block.string("type", "text").string("text", FIRST_TRY_MAY_HAVE_RUN));
+        let blocks = result.get("content").into_iter().flat_map(Value::items).map(Value::raw);
+        Some(rpc::result(request.id(), |out| {
+            out.copy_except(Some(result), &["content"]).array("content", blocks.chain([&*note]), String::push_str);
+        }))
+    });
+    Answer::Ready(Response { body: amended.map_or(response.body, String::into_bytes), ..response })
 }
 
 /// The request's `_meta`, as from a client that does not declare the Tasks extension.

@@ -28,8 +28,9 @@ struct Mint<'a> {
 }
 
 impl<'a> Handles<'a> {
-    pub fn new(state: &'a State, request: &'a Request<'a>) -> Self {
-        Self { mint: Mint { state, request, logged: Vec::new() }, substitution: Substitution::default() }
+    pub fn new(state: &'a State, request: &'a Request<'a>, is_rest: bool) -> Self {
+        let substitution = if is_rest { Substitution::for_rest() } else { Substitution::default() };
+        Self { mint: Mint { state, request, logged: Vec::new() }, substitution }
     }
 
     /// The call's arguments with ids in place of handles, if its tool takes any; or else the words for the model.

@@ -201,7 +201,7 @@ impl Stage<'_> {
     /// A tool's answer with the handles that it would have had, had the client called the tool itself.
     fn concealed(self, request: &Request<'_>, started: &Started<'_>, tool: &str, answer: Answer) -> Answer {
         let Some(rule) = self.state.rules.of_rest_tool(tool) else { return answer };
-        let mut handles = Handles::new(self.state, request);
+        let mut handles = Handles::new(self.state, request, true);
         handles.adopt(started.arguments, &rule.opens);
         handles.conceal(&rule.seals, answer)
     }
@@ -221,8 +221,9 @@ fn acknowledgement(request: &Request<'_>) -> Answer {
 /// A request about a task that failed says nothing of the task, so it is an error of the request's own.
 fn failure(request: &Request<'_>, tool_error: &Answer) -> Answer {
     let document = scanned(tool_error, 5);
-    let block = document.as_ref().and_then(|document| document.root().path(&["result", "content"])?.items().next());
-    let cause = block.and_then(|block| block.get("text")).map(Value::text).unwrap_or_default();
+    let content = document.as_ref().and_then(|document| document.root().path(&["result", "content"]));
+    let texts = content.into_iter().flat_map(Value::items).filter_map(|block| block.get("text"));
+    let cause = texts.map(Value::text).collect::<Vec<_>>().join("\n");
     let message = format!("The service could not be asked about the task; try again. {cause}");
     Answer::ok(rpc::error(Some(request.id()), rpc::code::INTERNAL_ERROR, &message, None))
 }

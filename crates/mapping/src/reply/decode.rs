@@ -41,7 +41,7 @@ pub(super) fn decompress<'a>(reply: &Reply<'a>, limit: usize) -> Result<Cow<'a, 
             unknown => return Err(Undecodable::UnknownCoding(excerpt(unknown).into_owned())),
         };
     }
-    if body.len() > limit { Err(Undecodable::TooLarge(limit)) } else { Ok(body) }
+    if reply.is_too_large || body.len() > limit { Err(Undecodable::TooLarge(limit)) } else { Ok(body) }
 }
 
 /// Stops one byte past the limit.

@@ -1,15 +1,17 @@
 //! From an HTTP reply to the members of a `CallToolResult`.
 
 mod decode;
+mod headers;
 mod select;
 
 use std::borrow::Cow;
 
 use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
 use toolweir_json::{Document, Object, scan_reply_text, write_escaped, write_string};
+use toolweir_mcp::{Field, Headers};
 use toolweir_redact::{Floor, Secrets};
 
-use self::decode::{Content, Undecodable};
+use self::decode::Content;
 use crate::Inputs;
 use crate::check::Checker;
 use crate::media::MediaType;
@@ -18,14 +20,22 @@ use crate::secrets;
 /// An error page is mostly markup, and says what it has to say early.
 const MOST_ERROR_BYTES: usize = 16 * 1024;
 
+/// For the failure of a write that was repeated: a DELETE's 404 may be the first try's doing.
+pub const FIRST_TRY_MAY_HAVE_RUN: &str = "This was the gateway's second try, and its first try may have run.";
+
 /// What the service answered.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reply<'a> {
     pub status: u16,
     pub content_type: Option<&'a str>,
     pub content_encoding: Option<&'a str>,
-    pub location: Option<&'a str>,
+    /// All of them. Only those that a list names are shown.
+    pub headers: Option<&'a Headers>,
     pub body: &'a [u8],
+    /// Whether the body was left unread, because it is over the limit.
+    pub is_too_large: bool,
+    /// Whether this answers the repeat of a write whose first try may have run.
+    pub follows_unknown: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,11 +64,20 @@ pub fn result(
     out: &mut String,
 ) -> Outcome {
     let mapper = Mapper { catalogue, tool, reply, options };
-    let written = if (200..300).contains(&reply.status) { mapper.success(out) } else { Err(mapper.failure()) };
+    let written = match reply.status {
+        200..300 => mapper.success(out),
+        // RFC 9110, section 15.4.4: the request was carried out, and `Location` has its result.
+        303 if mapper.is_write() => mapper.see_other(out),
+        _ => Err(mapper.failure()),
+    };
     match written {
         Ok(()) => Outcome::Success,
         Err(message) => {
-            tool_error(out, &message);
+            out.push_str(r#""content":[{"type":"text","text":"#);
+            write_string(out, &message);
+            out.push('}');
+            mapper.end_content(out, Floor::Error, mapper.is_redirect());
+            out.push_str(r#","isError":true"#);
             Outcome::Failure
         }
     }
@@ -69,11 +88,6 @@ pub fn tool_error(out: &mut String, message: &str) {
     out.push_str(r#""content":[{"type":"text","text":"#);
     write_string(out, message);
     out.push_str(r#"}],"isError":true"#);
-}
-
-/// The tool error for a reply that was not read to its end.
-pub fn reply_too_large(out: &mut String, limit: usize) {
-    tool_error(out, &did_run(&Undecodable::TooLarge(limit).to_string()));
 }
 
 /// A model that sees an error will try again unless it is told this.
@@ -114,25 +128,60 @@ impl Mapper<'_> {
             return self.json(out, &selected.map_err(|error| unfit(error.to_string()))?);
         }
         if plan.output.is_some() {
-            let status = self.reply.status;
-            return Err(did_run(&format!(
-                "its reply (HTTP {status}) is not the JSON that the tool's outputSchema promises"
-            )));
+            return Err(self.lacks_output());
         }
         match content {
-            Content::Empty => self.text(
-                out,
-                &format!("HTTP {}: the call succeeded, with no content.{}", self.reply.status, self.location()),
-            ),
-            Content::Text(text) => self.text(out, &text),
+            Content::Empty => {
+                let status = self.reply.status;
+                self.text(out, &format!("HTTP {status}: the call succeeded, with no content.{}", self.location()));
+            }
+            Content::Text(ref text) => self.text(out, text),
             Content::Binary(bytes) => self.binary(out, media, bytes),
         }
+        self.end_content(out, Floor::Data, matches!(content, Content::Empty));
         Ok(())
+    }
+
+    #[cold]
+    fn see_other(&self, out: &mut String) -> Result<(), String> {
+        if self.tool.plan.reply.output.is_some() {
+            return Err(self.lacks_output() + &self.location());
+        }
+        let mut text = format!("HTTP 303: the call succeeded, and its result is elsewhere.{}", self.location());
+        // RFC 9110 has a page with the link for a body, which says no more.
+        if self.media_type().is_json() {
+            self.append_body(&mut text, Floor::Data);
+        }
+        self.text(out, &text);
+        self.end_content(out, Floor::Data, true);
+        Ok(())
+    }
+
+    #[cold]
+    fn lacks_output(&self) -> String {
+        let status = self.reply.status;
+        did_run(&format!("its reply (HTTP {status}) is not the JSON that the tool's outputSchema promises"))
+    }
+
+    /// Closes `content`, after a block for the reply's headers if any is to be shown.
+    #[inline]
+    fn end_content(&self, out: &mut String, floor: Floor, has_location: bool) {
+        let is_shown = |&(name, _): &Field<'_>| {
+            headers::is_shown(&self.tool.plan.reply, name) && !(has_location && name == b"location")
+        };
+        if let Some(all) = self.reply.headers
+            && all.iter().any(|field| is_shown(&field))
+        {
+            out.push_str(r#",{"type":"text","text":"#);
+            write_string(out, &headers::text(all.iter().filter(is_shown), &self.secrets(floor), floor));
+            out.push('}');
+        }
+        out.push(']');
     }
 
     /// The text of a successful reply without what the call sent, if it repeats that.
     fn without_secrets(&self, text: &str) -> Option<String> {
-        let secrets = secrets::sent(&self.tool.plan, self.options.inputs);
+        let secrets = self.secrets(Floor::Data);
         let Cow::Owned(hidden) = secrets.hide(text, Floor::Data) else { return None };
         let is_json = scan_reply_text(text, 0).is_ok();
         Some(if is_json { secrets.hide_in_json(text, Floor::Data).into_owned() } else { hidden })
@@ -142,7 +191,7 @@ impl Mapper<'_> {
         let value = document.root();
         if let Some(check) = self.tool.plan.reply.output.as_ref() {
             Checker::new(self.catalogue.checks(self.tool)).check(check.get(), value).map_err(|mismatch| {
-                let cause = mismatch.explain(value, "field", "reply", &self.secrets());
+                let cause = mismatch.explain(value, "field", "reply", &self.secrets(Floor::Error));
                 format!("{} {cause}", did_run("its reply does not match the tool's outputSchema"))
             })?;
         }
@@ -150,6 +199,7 @@ impl Mapper<'_> {
         // Twice the text, its escapes, and the end of the caller's envelope.
         out.reserve(json.len() * 5 / 2 + 256);
         self.text(out, json);
+        self.end_content(out, Floor::Data, false);
         if value.is_object() || !self.options.legacy {
             out.push_str(r#","structuredContent":"#);
             out.push_str(&document.well_formed());
@@ -157,15 +207,17 @@ impl Mapper<'_> {
         Ok(())
     }
 
+    /// Opens `content` with a text block.
     fn text(&self, out: &mut String, text: &str) {
         let plan = &self.tool.plan.reply;
         out.push_str(r#""content":[{"type":"text","text":""#);
         for piece in [&plan.prepend, text, &plan.append].into_iter().filter(|piece| !piece.is_empty()) {
             write_escaped(out, piece);
         }
-        out.push_str(r#""}]"#);
+        out.push_str(r#""}"#);
     }
 
+    /// Opens `content` with a block of binary data.
     fn binary(&self, out: &mut String, media: MediaType<'_>, bytes: &[u8]) {
         let essence = if media.essence.is_empty() { "application/octet-stream" } else { media.essence };
         let payload = |object: &mut Object<'_>, key| {
@@ -186,57 +238,75 @@ impl Mapper<'_> {
                 block.string("type", "resource").object("resource", |file| payload(file.string("uri", &uri), "blob"));
             }
         });
-        out.push(']');
     }
 
+    #[cold]
     fn failure(&self) -> String {
         let status = self.reply.status;
-        let mut message = match self.reply.location {
-            Some(_) if (300..400).contains(&status) => {
-                format!("The service answered HTTP {status}, a redirect, which was not followed.{}", self.location())
-            }
-            // These come from a proxy before the service, which may have gone on without it.
-            _ if matches!(status, 502 | 504)
-                && matches!(self.tool.effect.get(), Effect::Write | Effect::Irreversible) =>
-            {
-                format!(
-                    "The service answered HTTP {status}, so the outcome is unknown: read the current state to see \
-                        whether the call took effect before you repeat it."
-                )
-            }
-            _ => format!("The service answered HTTP {status}."),
-        };
-        match decode::decompress(self.reply, self.options.limit) {
-            Err(error) => message.push_str(&format!(" The call did run, but {error}.")),
-            Ok(body) => match decode::classify(self.media_type(), &body) {
-                Content::Empty => {}
-                Content::Binary(bytes) => {
-                    message.push_str(&format!(" Its body is {} bytes of binary data.", bytes.len()))
-                }
-                Content::Text(text) => {
-                    let text = self.secrets().hide(text.trim_ascii(), Floor::Error);
-                    let (shown, cut) =
-                        text.split_at_checked(text.floor_char_boundary(MOST_ERROR_BYTES)).unwrap_or_default();
-                    message.extend(["\n", shown, if cut.is_empty() { "" } else { "… (cut short)" }]);
-                }
-            },
+        let redirect = if self.is_redirect() { ", a redirect, which was not followed" } else { "" };
+        let mut message = format!("The service answered HTTP {status}{redirect}.");
+        if self.reply.follows_unknown {
+            message.extend([" ", FIRST_TRY_MAY_HAVE_RUN]);
         }
+        // A proxy answers 502 to 504 when the service behind it goes silent, and many services 302 where 303 is due.
+        if self.reply.follows_unknown || (self.is_write() && matches!(status, 302 | 502..=504)) {
+            message.push_str(
+                " The outcome is unknown: read the current state to see whether the call took effect before you \
+                repeat it.",
+            );
+        }
+        if self.is_redirect() {
+            message.push_str(&self.location());
+        }
+        self.append_body(&mut message, Floor::Error);
         message
+    }
+
+    /// Secrets go before the text is cut, since half of one would not be found.
+    fn append_body(&self, message: &mut String, floor: Floor) {
+        let body = match decode::decompress(self.reply, self.options.limit) {
+            Ok(body) => body,
+            Err(error) => return message.push_str(&format!(" Its body is not shown: {error}.")),
+        };
+        match decode::classify(self.media_type(), &body) {
+            Content::Empty => {}
+            Content::Binary(bytes) => message.push_str(&format!(" Its body is {} bytes of binary data.", bytes.len())),
+            Content::Text(text) => {
+                let text = self.secrets(floor).hide(text.trim_ascii(), floor);
+                let (shown, cut) =
+                    text.split_at_checked(text.floor_char_boundary(MOST_ERROR_BYTES)).unwrap_or_default();
+                message.extend(["\n", shown, if cut.is_empty() { "" } else { "… (cut short)" }]);
+            }
+        }
+    }
+
+    fn is_write(&self) -> bool {
+        self.tool.effect.get() != Effect::Read
+    }
+
+    fn is_redirect(&self) -> bool {
+        (300..400).contains(&self.reply.status) && self.header("location").is_some()
+    }
+
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.reply.headers?.get(name)
     }
 
     /// A line with the `location` header, if there is one.
     fn location(&self) -> String {
-        self.reply
-            .location
-            .map(|location| format!("\nLocation: {}", self.secrets().hide(location, Floor::Error)))
-            .unwrap_or_default()
+        let Some(location) = self.header("location").map(String::from_utf8_lossy) else { return String::new() };
+        format!("\nLocation: {}", self.secrets(Floor::Error).hide(&location, Floor::Error))
     }
 
     fn media_type(&self) -> MediaType<'_> {
         MediaType::parse(self.reply.content_type.unwrap_or_default())
     }
 
-    fn secrets(&self) -> Secrets<'_> {
-        secrets::known(self.catalogue, &self.tool.plan, self.options.inputs)
+    #[inline]
+    fn secrets(&self, floor: Floor) -> Secrets<'_> {
+        match floor {
+            Floor::Data => secrets::sent(&self.tool.plan, self.options.inputs),
+            Floor::Error => secrets::known(self.catalogue, &self.tool.plan, self.options.inputs),
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod bodies;
 mod checks;
 mod oracle;
+mod outcomes;
 mod parameters;
 mod patterns;
 mod replies;

@@ -81,7 +81,8 @@ fn binary_is_an_image_audio_or_a_resource() {
 
 #[test]
 fn an_empty_reply_says_that_the_call_succeeded() {
-    let created = Reply { status: 201, location: Some("/t/7"), content_encoding: Some("gzip"), ..ok(JSON, "") };
+    let headers = [("location", "/t/7")].into_iter().collect();
+    let created = Reply { status: 201, headers: Some(&headers), content_encoding: Some("gzip"), ..ok(JSON, "") };
     let text = "HTTP 201: the call succeeded, with no content.\nLocation: /t/7";
     assert_eq!(plain().result(&created), json!({ "content": [{ "type": "text", "text": text }] }));
 }
@@ -93,9 +94,10 @@ fn a_failure_has_its_status_and_body() {
     assert_eq!(error(500, "image/png", b"abc"), "The service answered HTTP 500. Its body is 3 bytes of binary data.");
     let page = error(502, "text/html", "日".repeat(30_000).as_bytes());
     assert!(page.len() < 17_000 && page.ends_with("日… (cut short)"));
+    let headers = [("location", "https://example.com/x")].into_iter().collect();
     assert_eq!(
-        plain().error(&Reply { status: 302, location: Some("https://example.com/x"), ..Reply::default() }),
-        "The service answered HTTP 302, a redirect, which was not followed.\nLocation: https://example.com/x"
+        plain().error(&Reply { status: 301, headers: Some(&headers), ..Reply::default() }),
+        "The service answered HTTP 301, a redirect, which was not followed.\nLocation: https://example.com/x"
     );
 }
 

@@ -52,7 +52,7 @@ fn a_secret_that_the_service_repeats_is_kept_from_the_caller() {
     let echo = r#"s3/cr+t s3\/cr+t /t?key=s3%2Fcr%2Bt"#;
     let error = in_query().error(&Reply {
         status: 302,
-        location: Some("/login?next=s3%252Fcr%252Bt"),
+        headers: Some(&[("location", "/login?next=s3%252Fcr%252Bt")].into_iter().collect()),
         ..ok("text/plain", echo)
     });
     assert!(error.ends_with("Location: /login?next=[redacted]\n[redacted] [redacted] /t?key=[redacted]"), "{error}");

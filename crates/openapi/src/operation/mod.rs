@@ -8,6 +8,7 @@ mod parameters;
 mod path;
 mod plan;
 mod reply;
+mod reply_headers;
 mod select;
 mod shaping;
 mod template;

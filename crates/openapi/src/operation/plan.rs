@@ -65,6 +65,7 @@ impl<'a> Compiler<'a> {
                 prepend: shaping.last(|layer| layer.prepend.clone()).unwrap_or_default(),
                 append: shaping.last(|layer| layer.append.clone()).unwrap_or_default(),
                 secrets: Vec::new(),
+                headers: self.reply_headers(operation),
             },
         };
         let (basic, others): (Vec<_>, _) =

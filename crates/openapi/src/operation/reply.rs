@@ -23,6 +23,10 @@ impl<'a> Compiler<'a> {
 
     /// A result must conform to an `outputSchema`, so there is one only if every success is JSON with a schema.
     pub(super) fn output(&mut self, operation: &Operation<'a>) -> Option<Use<'a>> {
+        // A write's 303 is a success with no data.
+        if operation.node.entries("responses").any(|(status, _)| status == "303") {
+            return None;
+        }
         let produced = operation.media_types(self.document, "produces").map(Media::of).min();
         let mut branches = Map::default();
         for response in self.successes(operation) {

@@ -160,3 +160,33 @@ proptest! {
         prop_assert_eq!(&result["structuredContent"]["id"], &json!(format!("<{id}>")));
     }
 }
+
+#[test]
+fn an_id_is_found_in_a_url_that_encodes_it() {
+    let data = json!({ "id": "a b/é", "self": "/jobs/a%20b%2f%C3%A9?100%", "back": "/in?to=%2Fjobs%2Fa%20b%2F%C3%A9" });
+    let result = conceal(&mut Substitution::default(), &["/id"], result_of(data));
+    let expected = json!({ "id": "<a b/é>", "self": "/jobs/<a b/é>?100%", "back": "/in?to=%2Fjobs%2F<a b/é>" });
+    assert_eq!(result["structuredContent"], expected);
+}
+
+#[test]
+fn a_replys_headers_keep_their_counts_and_lose_their_ids() {
+    let cases = [
+        ("a known id", "Location: /jobs/2", "Location: /jobs/<2>"),
+        ("a count that equals one", "X-Total-Count: 2", "X-Total-Count: 2"),
+        ("a range", "Content-Range: items 0-1/2", "Content-Range: items 0-1/2"),
+        ("a page", "Link: <http://a:80/v1/j?page=2&limit=30>", "Link: <http://a:80/v1/j?page=2&limit=30>"),
+        ("a page in JSON", r#"X-Pagination: {"page":2,"last":30}"#, r#"X-Pagination: {"page":2,"last":<30>}"#),
+        ("a cursor that is one", "X-Next-Page: /j?after=30", "X-Next-Page: /j?after=<30>"),
+        ("one that the data lacks", "Link: </j?from=31>", "Link: </j?from=[withheld]>"),
+        ("the same as a whole value", "X-Next-Cursor: 31", "X-Next-Cursor: [withheld]"),
+        ("one by its name", "Link: </j?since_id=zz>", "Link: </j?since_id=[withheld]>"),
+        ("an opaque cursor", "Link: </j?cursor=bmV4dA9>", "Link: </j?cursor=bmV4dA9>"),
+    ];
+    for (why, line, expected) in cases {
+        let mut result = result_of(json!([{ "id": 2 }, { "id": 30 }]));
+        result["content"].as_array_mut().unwrap().push(json!({ "type": "text", "text": line }));
+        let result = conceal(&mut Substitution::for_rest(), &["/*/id"], result);
+        assert_eq!(result["content"][1]["text"], expected, "{why}");
+    }
+}

@@ -8,6 +8,7 @@ mod links;
 mod rate;
 mod spelling;
 mod tasks;
+mod tokens;
 mod trail;
 
 use std::collections::BTreeMap;

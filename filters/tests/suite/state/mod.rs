@@ -5,6 +5,7 @@ mod cookies;
 mod effects;
 mod handles;
 mod keys;
+mod outcomes;
 mod tasks;
 
 use std::collections::BTreeMap;
