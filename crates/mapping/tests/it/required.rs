@@ -50,6 +50,18 @@ fn a_default_does_not_make_a_required_parameter_optional() {
 }
 
 #[test]
+fn a_required_member_of_an_exploded_object_cannot_be_empty() {
+    let schema = json!({ "type": "object", "properties": { "ids": {}, "tags": {} }, "required": ["ids"] });
+    for style in ["form", "deepObject"] {
+        let parameter = json!({ "name": "filter", "in": "query", "style": style, "schema": schema });
+        let tool = with_parameters("/t", json!([parameter])).compile();
+        let refusal = tool.refusal(json!({ "filter": { "ids": [], "tags": [1] } }));
+        assert!(refusal.starts_with("Invalid argument 'filter.ids': expected a value that is not empty"), "{style}");
+        assert!(tool.call(json!({ "filter": { "ids": [1], "tags": [] } })).is_ok(), "{style}");
+    }
+}
+
+#[test]
 fn a_whole_query_cannot_be_empty() {
     for (media_type, empty) in [("text/plain", json!("")), ("application/x-www-form-urlencoded", json!({}))] {
         let content = json!({ media_type: { "schema": { "type": ["string", "object"], "properties": { "a": {} } } } });

@@ -14,6 +14,8 @@ pub struct CheckTable {
     checks: Checks,
     compiled: Map<(SchemaId, bool), CheckId>,
     interned: Map<Check, CheckId>,
+    /// The stricter forms of checks that parameters need.
+    exploded: Map<CheckId, CheckId>,
     not_empty: Map<(CheckId, Types), CheckId>,
     /// Schemas that have an id and await their rules.
     reserved: Vec<(CheckId, SchemaId, bool)>,
@@ -26,7 +28,28 @@ impl CheckTable {
             let check = self.check(graph, &graph[schema], nullable);
             self.checks.replace(id, check);
         }
+        let root = if place.is_exploded { self.refusing_empty_members(root) } else { root };
         place.unsent_if_empty.map_or(root, |types| self.refusing_empty(root, types))
+    }
+
+    fn refusing_empty_members(&mut self, id: CheckId) -> CheckId {
+        if let Some(known) = self.exploded.get(&id) {
+            return *known;
+        }
+        let has_members = |check: &&Check| check.rules.iter().any(|rule| matches!(rule, Rule::Properties { .. }));
+        let Some(mut check) = self.checks.get(id).filter(has_members).cloned() else { return id };
+        for rule in &mut check.rules {
+            if let Rule::Properties { declared, .. } = rule {
+                let mut properties = declared.entries().to_vec();
+                for property in properties.iter_mut().filter(|property| property.required) {
+                    property.check = self.refusing_empty(property.check, Types::NULL | Types::ARRAY | Types::OBJECT);
+                }
+                *declared = properties.into();
+            }
+        }
+        let stricter = self.intern(check);
+        self.exploded.insert(id, stricter);
+        stricter
     }
 
     fn refusing_empty(&mut self, id: CheckId, types: Types) -> CheckId {
