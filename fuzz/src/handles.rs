@@ -12,7 +12,7 @@ pub fn check(input: &[u8]) {
     let (pointer, json) = halves(input);
     let bucket = Bucket::decode(input);
     assert_eq!(Bucket::decode(&bucket.encode()), bucket);
-    let _ = (etcd::created(json), etcd::lease(json), etcd::complaint(json));
+    let _ = (etcd::stored(json), etcd::lease(json), etcd::complaint(json));
 
     let Ok(text) = str::from_utf8(pointer) else { return };
     check_location(text);
