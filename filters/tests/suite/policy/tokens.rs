@@ -91,8 +91,8 @@ fn a_token_request_names_the_callers_mcp_server() {
 
 #[test]
 fn resource_is_given_up_only_if_the_provider_serves_a_request_without_it() {
-    let cases: [(fn(&Request) -> bool, bool); 2] =
-        [(|request| !resources(request).is_empty(), true), (|_| true, false)];
+    type Refuses = fn(&Request) -> bool;
+    let cases: [(Refuses, bool); 2] = [(|request| !resources(request).is_empty(), true), (|_| true, false)];
     for (refuses, is_given_up) in cases {
         let sts = provider(refuses);
         let notes = json!({ "prefix": "n_", "credentials": { "token_exchange": client() } });

@@ -58,7 +58,8 @@ fn a_keyed_write_that_a_proxy_gave_up_on_stays_unknown() {
 
 #[test]
 fn an_mcp_tool_that_fails_on_its_second_try_says_that_the_first_may_have_run() {
-    let seconds: [(fn(&Value) -> Answer, &str); 3] = [
+    type Script = fn(&Value) -> Answer;
+    let seconds: [(Script, &str); 3] = [
         (|call| Answer::json(200, &scripted::result(call, json!({ "content": [], "isError": true }))), "may have run"),
         (|call| Answer::json(200, &scripted::error(call, -32000, json!(null))), "may have run"),
         (|_| Answer::empty(429), "outcome is unknown"),
