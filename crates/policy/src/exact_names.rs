@@ -13,6 +13,9 @@ use crate::globs::WILDCARDS;
 
 const MAX_REMEMBERED: usize = 4096;
 
+/// A name in lower case, with `_` for `-`.
+type Folded = Vec<char>;
+
 /// A name under a setting that restricts its tool or prompt.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Restricted {
@@ -34,7 +37,7 @@ pub struct ExactNames {
 struct Names {
     all: FxHashSet<String>,
     /// By the length of the folded name, which stands beside each.
-    restricted: BTreeMap<usize, Vec<(Vec<char>, Rc<Restricted>)>>,
+    restricted: BTreeMap<usize, Vec<(Folded, Rc<Restricted>)>>,
     /// The answer for each name that has been called, so that the next call costs one look-up.
     remembered: RefCell<FxHashMap<String, Vec<Rc<Restricted>>>>,
 }
@@ -121,7 +124,7 @@ impl Names {
     }
 }
 
-fn folded(name: &str) -> Vec<char> {
+fn folded(name: &str) -> Folded {
     name.chars().flat_map(char::to_lowercase).map(|letter| if letter == '-' { '_' } else { letter }).collect()
 }
 
