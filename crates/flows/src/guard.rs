@@ -9,8 +9,8 @@ use toolweir_mcp::{Era, header};
 use toolweir_settings::{McpBackend, Pool};
 
 use crate::answer::{Answer, Outcome};
-use crate::credentials::Credential;
 use crate::request::{Request, Visit};
+use crate::runtime::Edit;
 use crate::service::{Service, StartError};
 use crate::upstream::{Link, Original, Schemas, Session};
 use crate::worker::Worker;
@@ -72,9 +72,9 @@ impl Guard {
         let schemas = self.schemas_of(&pool);
         let session = legacy_version(visit.headers()).filter(|_| era == Era::Legacy);
         let session = session.map(|version| Session { id: text(header::SESSION), affinity: String::new(), version });
-        let link = Link::new(visit, "upstream", &pool, era, (&Credential::Caller, None));
+        let link = Link::unfiltered(visit, "upstream", &pool, era);
         let reply = link.pass(&schemas, original, session.as_ref()).await?;
-        Ok(reply.pass(&[], &[]).map_or(Answer::Passed, Answer::Ready))
+        Ok(reply.pass(Edit::NONE).map_or(Answer::Passed, Answer::Ready))
     }
 
     fn schemas_of(&self, pool: &Pool) -> Rc<Schemas> {

@@ -6,7 +6,7 @@ use toolweir_json::{Document, Kind, Object, Value};
 use toolweir_mcp::guard::Findings;
 use toolweir_mcp::mirror::Mirror;
 use toolweir_mcp::translate::for_server::Client;
-use toolweir_mcp::{Era, Headers, Message, Refusal, Roles, Version, header, header_value, method, rpc, trace};
+use toolweir_mcp::{Era, Headers, Message, Refusal, Roles, Version, header, header_value, method, rpc, trace, transit};
 use toolweir_policy::Caller;
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::Checks;
@@ -32,6 +32,8 @@ pub struct Request<'a> {
     pub version: Version,
     /// What the client says of itself: in `_meta` or, if it is bridged, in its session.
     pub client: Client<'a>,
+    /// There is one for a legacy client that holds a session id of the gateway's own.
+    pub conversation: Option<Conversation<'a>>,
     /// The gateway wrote this message.
     pub is_derived: bool,
     /// Whether the client's `Mcp-Param-*` headers are about this call.
@@ -42,6 +44,15 @@ pub struct Request<'a> {
     pub inspected: Cell<bool>,
     /// Changes that make the MCP headers true, for when the request goes on as it came.
     pub corrections: RefCell<Vec<(String, Option<String>)>>,
+}
+
+/// All that a legacy client does between its `initialize` and its DELETE.
+#[derive(Clone, Copy)]
+pub struct Conversation<'a> {
+    /// As the client has it. No two are the same.
+    pub session_id: &'a [u8],
+    /// The [`Visit::account`] that began it, which may have renewed its token since.
+    pub account: Option<&'a str>,
 }
 
 impl<'a> Visit<'a> {
@@ -68,6 +79,21 @@ impl<'a> Visit<'a> {
         Some(credentials.fold(&mut Digester::default(), |digest, (name, value)| digest.add(name).add(value)).finish())
     }
 
+    /// Who is calling, whatever cookies come and go beside a token or are a balancer's.
+    pub fn account(self) -> Option<Digest> {
+        if let Some(caller) = self.identity() {
+            return Some(caller.digest());
+        }
+        let mut parts: Vec<_> = self.headers().all("authorization").filter(|value| !value.is_empty()).collect();
+        let kind: &[u8] = if parts.is_empty() { b"cookie" } else { b"authorization" };
+        if parts.is_empty() {
+            parts.extend(transit::own_cookies(self.headers()));
+        }
+        parts.first()?;
+        parts.push(kind);
+        Some(Digest::of(&parts))
+    }
+
     /// Who may use a session id. Without an identity, credentials cannot serve, since a token is renewed
     /// within a session; the backend sees them on every request and judges them itself.
     pub fn session_owner(self) -> Digest {
@@ -90,6 +116,7 @@ impl<'a> Request<'a> {
             message,
             version: version?,
             client,
+            conversation: None,
             is_derived: false,
             inspected: false.into(),
             corrections,

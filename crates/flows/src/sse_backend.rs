@@ -12,7 +12,6 @@ use toolweir_settings::names::AFFINITY_HEADER;
 use toolweir_settings::{McpBackend, Pool};
 
 use crate::answer::{Answer, Fault, Outcome};
-use crate::credentials::Credential;
 use crate::request::Request;
 use crate::runtime::field;
 use crate::upstream::{Events, Link, scan_event};
@@ -40,7 +39,7 @@ impl SseBackend {
             _ => {}
         }
         // The gateway in front has put the backend's credentials where the caller's would be.
-        let link = Link::new(request.visit, &self.name, &self.pool, Era::Legacy, (&Credential::Caller, None));
+        let link = Link::unfiltered(request.visit, &self.name, &self.pool, Era::Legacy);
         request.visit.exchange.mute();
         let affinity = request.visit.worker.unique();
         let mut connection = Connection::open(&link, &affinity).await.map_err(|fault| link.unsent(fault))?;

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -40,7 +41,11 @@ pub struct Worker {
     serial: Cell<u64>,
     /// Of the requests whose bodies the proxy is still collecting.
     uploading_bytes: Cell<usize>,
+    /// Those that the filter has yet to start.
+    jobs: RefCell<Vec<Job>>,
 }
+
+type Job = Box<dyn for<'a> FnOnce(&'a Worker) -> Pin<Box<dyn Future<Output = ()> + 'a>>>;
 
 impl Worker {
     pub fn new(io: Rc<Io>, settings: Settings) -> Result<Self, StartError> {
@@ -62,11 +67,22 @@ impl Worker {
             name,
             serial: Cell::default(),
             uploading_bytes: Cell::default(),
+            jobs: RefCell::default(),
         })
     }
 
     pub fn now_ms(&self) -> u64 {
         self.io.host.now_ms()
+    }
+
+    /// Starts a flow that belongs to no request.
+    pub fn spawn(&self, job: impl AsyncFnOnce(&Self) + 'static) {
+        self.jobs.borrow_mut().push(Box::new(|worker| Box::pin(job(worker))));
+        self.io.wake_jobs();
+    }
+
+    pub(crate) fn take_jobs(&self) -> Vec<Job> {
+        self.jobs.take()
     }
 
     /// Whether a flow that holds `own_bytes` may go on. They do not count, so one alone always may.

@@ -19,6 +19,12 @@ pub mod header {
 /// A name and a value.
 pub type Field<'a> = (&'a [u8], &'a [u8]);
 
+/// Whether a server may read two names as one header. CGI and WSGI do not tell `_` from `-`.
+pub fn is_same_header(one: &str, other: &str) -> bool {
+    let folded = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+    one.bytes().map(folded).eq(other.bytes().map(folded))
+}
+
 #[derive(Debug, Clone)]
 pub struct Headers {
     bytes: Vec<u8>,

@@ -16,10 +16,11 @@ mod roles;
 pub mod rpc;
 pub mod sse;
 pub mod trace;
+pub mod transit;
 pub mod translate;
 mod version;
 
-pub use headers::{Field, HeaderSpan, Headers, header};
+pub use headers::{Field, HeaderSpan, Headers, header, is_same_header};
 pub use message::{Message, Meta, Post, meta_key, pick, readable_id, same_but_for_case};
 pub use refusal::{Mismatch, Problem, Refusal, shown};
 pub use roles::Roles;

@@ -1,11 +1,11 @@
 //! What each header is for. A name is classed once, so that later questions about it compare no text.
 
-use crate::header;
+use crate::{header, transit};
 
 bitflags::bitflags! {
     /// A header has one role. A set of them says which headers go along with a message.
     #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Roles: u16 {
+    pub struct Roles: u32 {
         const PSEUDO = 1;
         /// `x-forwarded-proto`, without which no route matches.
         const SCHEME = 1 << 1;
@@ -26,7 +26,15 @@ bitflags::bitflags! {
         const STAMP = 1 << 13;
         /// How long Envoy waited for a reply.
         const TIMING = 1 << 14;
-        const OTHER = 1 << 15;
+        /// Where a request says that it comes from. Servers believe a proxy about that, and a client can write it.
+        const ADDRESS = 1 << 15;
+        /// Added on the way by a balancer or a tracer, and often new with each request.
+        const TRANSIT = 1 << 16;
+        /// How to treat a reply, or when and how to ask again.
+        const ADVICE = 1 << 17;
+        /// A header that the gateway checks or drops, with `_` for `-`. CGI and WSGI servers read the two as one.
+        const TWIN = 1 << 18;
+        const OTHER = 1 << 19;
     }
 }
 
@@ -34,7 +42,14 @@ impl Roles {
     /// What whoever sends a message on writes anew.
     pub const FRAMING: Self = Self::PSEUDO.union(Self::LENGTH).union(Self::HOP);
     /// What the gateway gives no meaning to, and a backend may.
-    pub const UNREAD: Self = Self::SCHEME.union(Self::STAMP).union(Self::OTHER);
+    pub const UNREAD: Self = Self::SCHEME.union(Self::OTHER);
+    /// What belongs to one MCP message.
+    pub const MESSAGE: Self = Self::CONTENT.union(Self::MCP).union(Self::MCP_PARAM);
+
+    /// The role of a name in lower case.
+    pub fn of(name: &[u8]) -> Self {
+        Slot::of(name).role(name)
+    }
 }
 
 /// The first entry stands for every name that is not listed.
@@ -72,8 +87,6 @@ const KNOWN: &[(&str, Roles)] = &[
     ("date", Roles::STAMP),
     ("server", Roles::STAMP),
     ("x-envoy-upstream-service-time", Roles::TIMING),
-    // Envoy itself vouches for this one.
-    ("x-envoy-internal", Roles::OTHER),
     ("location", Roles::OTHER),
 ];
 
@@ -106,13 +119,28 @@ impl Slot {
 fn role_by_prefix(name: &[u8]) -> Roles {
     match name {
         [b':', ..] => Roles::PSEUDO,
+        b"user-agent" => Roles::OTHER,
+        b"proxy-authorization" => Roles::HOP,
+        b"allow" | b"cache-control" | b"retry-after" | b"x-accel-buffering" => Roles::ADVICE,
+        b"cf-connecting-ip" | b"forwarded" | b"true-client-ip" | b"x-client-ip" | b"x-forwarded-for" | b"x-real-ip" => {
+            Roles::ADDRESS
+        }
+        _ if name.contains(&b'_') && is_twin(name) => Roles::TWIN,
         _ if name.starts_with(b"mcp-") => Roles::MCP,
         _ if name.starts_with(b"content-") => Roles::CONTENT,
         _ if name.starts_with(b"x-b3-") => Roles::TRACING,
         _ if name.starts_with(b"x-envoy-") => Roles::STEERS_ENVOY,
         _ if name.starts_with(b"x-toolweir-") => Roles::STEERS_GATEWAY,
+        _ if transit::is_header(name) => Roles::TRANSIT,
         _ => Roles::OTHER,
     }
+}
+
+#[cold]
+fn is_twin(name: &[u8]) -> bool {
+    let dashed: Vec<u8> = name.iter().map(|&byte| if byte == b'_' { b'-' } else { byte }).collect();
+    let guarded = Roles::MCP_PARAM | Roles::HOP | Roles::ADDRESS | Roles::STEERS_GATEWAY | Roles::STEERS_ENVOY;
+    Slot::of(&dashed) != Slot::UNKNOWN || Roles::of(&dashed).intersects(guarded)
 }
 
 #[inline(always)]

@@ -18,7 +18,16 @@ fn a_name_has_one_role() {
         ("x-b3-traceid", Roles::TRACING),
         ("x-toolweir-route", Roles::STEERS_GATEWAY),
         ("x-envoy-retry-on", Roles::STEERS_ENVOY),
-        ("x-envoy-internal", Roles::OTHER),
+        ("x-envoy-internal", Roles::STEERS_ENVOY),
+        ("x-forwarded-for", Roles::ADDRESS),
+        ("cf-ray", Roles::TRANSIT),
+        ("x-datadog-trace-id", Roles::TRANSIT),
+        ("cf-access-jwt-assertion", Roles::OTHER),
+        ("x-forwarded-user", Roles::OTHER),
+        ("mcp_name", Roles::TWIN),
+        ("mcp-session_id", Roles::TWIN),
+        ("x_forwarded-for", Roles::TWIN),
+        ("x_team", Roles::OTHER),
     ];
     for (name, role) in cases {
         let headers: Headers = [(name, "")].into_iter().collect();

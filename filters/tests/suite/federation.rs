@@ -12,7 +12,7 @@ use crate::proxy::{Proxy, filter, pool};
 use crate::scripted::{error, on, over, result, sent, text};
 
 /// The servers `a` and `b`, with the prefixes `a_` and `b_`.
-fn federation() -> Proxy {
+pub fn federation() -> Proxy {
     with_server_settings(json!({}))
 }
 

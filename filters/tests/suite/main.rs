@@ -1,6 +1,7 @@
 //! The built modules, run in the harness between mock clients and mock servers.
 
 mod chunking;
+mod crossing;
 mod eras;
 mod federation;
 mod front;
@@ -12,6 +13,7 @@ mod proxy;
 mod schemas;
 mod scripted;
 mod search;
+mod sessions;
 mod simd;
 mod state;
 mod to_legacy;

@@ -42,20 +42,6 @@ fn a_caller_keeps_one_session_on_all_workers_and_shares_it_with_nobody() {
 }
 
 #[test]
-fn the_table_of_sessions_is_bounded_and_closes_what_leaves_it() {
-    let server = McpServer::legacy("s");
-    let proxy = Proxy::router(server.clone());
-    for wave in 0..2 {
-        (0..700).for_each(|n| _ = whoami(&caller(&proxy, &format!("{wave}-{n}"))));
-        proxy.advance_seconds(3600);
-    }
-    assert!((600..=1024).contains(&server.open_sessions()), "{}", server.open_sessions());
-    let opener = |id: &str| server.calls().into_iter().find(|call| call.header("mcp-session-id") == Some(id)).unwrap();
-    let last = server.seen().into_iter().rfind(|request| request.method == "DELETE").unwrap();
-    assert_eq!(last.header("authorization"), opener(last.header("mcp-session-id").unwrap()).header("authorization"));
-}
-
-#[test]
 fn a_forgotten_session_is_renewed_and_the_call_runs_once() {
     let server = McpServer::legacy("s");
     let proxy = Proxy::router(server.clone());

@@ -30,7 +30,7 @@ pub struct Backend {
     pub headers: BTreeMap<String, FromClaim>,
     /// An address or credentials for each tenant, or `*` for all others. With this, no other tenant is served.
     pub tenants: BTreeMap<String, Tenant>,
-    /// The client's headers that a REST service gets.
+    /// The client's headers that the backend gets, beside those of the protocol and of tracing.
     pub forward: Vec<String>,
     /// How long a service has to answer (default 30s), or an MCP server to begin its answer (default 5m).
     #[serde(with = "humantime_serde")]
@@ -85,7 +85,6 @@ impl Backend {
     pub(crate) fn openapi_only_key(&self) -> Option<&'static str> {
         let keys = [
             ("url", self.url.is_some()),
-            ("forward", !self.forward.is_empty()),
             ("overlays", !self.overlays.is_empty()),
             ("server_variables", !self.server_variables.is_empty()),
             ("include", self.include.is_some()),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use toolweir_mcp::is_same_header;
 use toolweir_openapi::{Credentials, TokenEndpoint};
 use toolweir_policy::{self as policy, BackendPolicy, Identity, TenantRoute};
 use toolweir_settings as settings;
@@ -40,7 +41,8 @@ impl Linker<'_> {
         let filled = backend.headers.iter().map(|(name, from)| Ok((header_name(name)?, from.claim.clone())));
         let headers: BTreeMap<_, _> = filled.collect::<Result<_, String>>()?;
         let key_header = identity.and_then(|identity| identity.api_key_header.as_ref());
-        if let Some(name) = forward.iter().find(|name| headers.contains_key(*name) || key_header == Some(name)) {
+        let is_taken = |name: &&String| headers.keys().chain(key_header).any(|taken| is_same_header(taken, name));
+        if let Some(name) = forward.iter().find(is_taken) {
             return Err(format!("`forward` may not name `{name}`, which carries a claim or the caller's key"));
         }
         let own_routes = self.routes_of(linked);

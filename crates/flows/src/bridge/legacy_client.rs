@@ -4,20 +4,23 @@ use toolweir_json::{Object, Value, scan_reply};
 use toolweir_mcp::translate::for_server::{self, Client};
 use toolweir_mcp::translate::{brief_info, for_legacy_client};
 use toolweir_mcp::{Refusal, Version, header, method};
+use toolweir_seal::Digest;
 
 use crate::answer::{Failure, Fault};
-use crate::request::Request;
+use crate::request::{Conversation, Request, Visit};
 use crate::runtime::Response;
 use crate::upstream::{Dialect, Link};
 
 /// Capabilities travel in a header, of which some clients return only 4,000 bytes.
 const MAX_CAPABILITIES: usize = 1500;
 
-/// What a legacy client said of itself in `initialize`. Both texts are JSON.
+/// What a legacy client said of itself in `initialize`. `capabilities` and `info` are JSON.
 pub struct LegacyClient {
     pub version: Version,
     capabilities: String,
     info: String,
+    /// See [`Conversation::account`].
+    account: Option<String>,
 }
 
 impl LegacyClient {
@@ -28,6 +31,7 @@ impl LegacyClient {
             version: request.negotiate()?,
             capabilities: if capabilities.len() > MAX_CAPABILITIES { "{}".into() } else { capabilities },
             info: brief_info(request.message.param("clientInfo")),
+            account: request.visit.account().map(Digest::hex),
         })
     }
 
@@ -35,11 +39,18 @@ impl LegacyClient {
     pub fn request<'a>(&'a self, request: &Request<'a>) -> Request<'a> {
         let version =
             if request.visit.headers().get(header::VERSION).is_none() { self.version } else { request.version };
-        Request { version, client: self.as_modern(), ..request.clone() }
+        Request { version, client: self.as_modern(), conversation: self.conversation(request.visit), ..request.clone() }
+    }
+
+    pub fn conversation<'a>(&'a self, visit: Visit<'a>) -> Option<Conversation<'a>> {
+        Some(Conversation { session_id: visit.headers().get(header::SESSION)?, account: self.account.as_deref() })
     }
 
     pub fn write(&self, out: &mut Object<'_>) {
         out.string("version", self.version.as_str()).raw("capabilities", &self.capabilities).raw("client", &self.info);
+        if let Some(account) = &self.account {
+            out.string("account", account);
+        }
     }
 
     pub fn read(object: Value<'_>) -> Option<Self> {
@@ -47,6 +58,7 @@ impl LegacyClient {
             version: Version::parse(object.get("version")?.text().as_bytes())?,
             capabilities: object.get("capabilities")?.raw().to_owned(),
             info: object.get("client")?.raw().to_owned(),
+            account: object.get("account").map(|account| account.text().into_owned()),
         })
     }
 

@@ -61,7 +61,7 @@ impl Call<'_> {
         let Self { link, request, .. } = *self;
         let mut may_renew = true;
         loop {
-            let mut lease = Lease::acquire(link, request).await?;
+            let mut lease = self.server.sessions.acquire(link, request).await?;
             let outcome = self.send(&mut lease).await;
             if !outcome.as_ref().is_err_and(is_lost_session) || (lease.session.id.is_none() && !lease.reused) {
                 lease.release(link);

@@ -46,7 +46,7 @@ impl Fetch<'_> {
         }
         let mut may_renew = true;
         loop {
-            let lease = Lease::acquire(link, request).await?;
+            let lease = self.member.server.sessions.acquire(link, request).await?;
             let entries = self.entries(Dialect::Legacy(&lease.session)).await;
             if !(std::mem::take(&mut may_renew) && lease.reused && entries.as_ref().is_err_and(is_lost_session)) {
                 lease.release(link);
@@ -66,12 +66,7 @@ impl Fetch<'_> {
         let caching =
             link.list(dialect, kind.method(), kind.list_key(), &mut add).await.map_err(|fault| link.unsent(fault))?;
         if kind == Kind::Tools {
-            self.member.server.schemas.remember(
-                link,
-                link.private_key(self.request.client.capabilities),
-                mirrors,
-                caching,
-            );
+            self.member.server.schemas.remember(link, link.private_key(self.request), mirrors, caching);
         }
         Ok((entries, caching))
     }

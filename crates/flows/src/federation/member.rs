@@ -100,9 +100,9 @@ impl Member {
         })
     }
 
-    /// A server that speaks both eras is used without a session. Separate pools each serve their own era.
+    /// A server is spoken to in the client's era if it can be, since some keep state only in a legacy session.
     pub fn wish(&self, request: &Request<'_>) -> Wish {
-        Wish::of(if self.server.is_asked() { Era::Modern } else { request.era() })
+        Wish::of(request.era())
     }
 
     /// This caller's list: one that is kept, unless that lacks the `sought` name, or else a new one. A failure is
@@ -155,7 +155,7 @@ impl Member {
 /// Rule: MCP 2026-07-28, Caching: "a different access token requires a different cache". One caller's tokens may grant
 /// different things, and so may those that they are exchanged for.
 fn private_key(link: &Link<'_>, request: &Request<'_>) -> Option<Digest> {
-    let key = link.private_key(request.client.capabilities)?;
+    let key = link.private_key(request)?;
     let token = request.visit.identity().and_then(|caller| caller.token.as_deref());
     Some(token.map_or(key, |token| Digest::of(&[&key.0, token.as_bytes()])))
 }

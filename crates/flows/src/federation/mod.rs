@@ -27,6 +27,7 @@ use crate::endpoint::called_tool;
 use crate::request::{Request, Visit};
 use crate::rest::{Rest, check_params};
 use crate::router::ClientSession;
+use crate::runtime::{Response, join_all};
 use crate::service::{Service, StartError};
 use crate::tailor::Tailor;
 use crate::tasks::TASKS;
@@ -113,6 +114,17 @@ impl Federation {
             Some(ClientSession::Bridged(client)) => Some(client),
             Some(ClientSession::Passed(_)) | None => None,
         })
+    }
+
+    /// A legacy client's GET or DELETE. A DELETE closes the sessions that the client's requests have opened.
+    pub async fn session_request(&self, visit: Visit<'_>) -> Outcome {
+        let sealer = self.sealer.as_ref().filter(|_| visit.headers().get(":method") == Some(b"DELETE"));
+        let session = sealer.map(|sealer| ClientSession::open(visit, sealer)).transpose()?.flatten();
+        let Some(ClientSession::Bridged(client)) = &session else { return Err(Refusal::HttpMethod.into()) };
+        let conversation = client.conversation(visit).ok_or(Refusal::HttpMethod)?;
+        let servers = self.members.iter().map(|member| &member.server);
+        join_all(servers.map(|server| server.end_session(visit, conversation))).await;
+        Ok(Answer::Ready(Response::empty(200)))
     }
 
     pub async fn serve(&self, request: &Request<'_>, view: View<'_>) -> Outcome {

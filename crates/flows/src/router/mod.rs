@@ -9,6 +9,7 @@ pub use self::session_id::ClientSession;
 use crate::answer::{Answer, Outcome};
 use crate::bridge;
 use crate::request::{Request, Visit};
+use crate::runtime::{Edit, field};
 use crate::service::{Service, StartError};
 use crate::tasks::takes_tasks;
 use crate::toolset::Toolset;
@@ -92,8 +93,9 @@ impl Router {
                 sealed.into_iter().fold(response, |response, id| response.with(header::SESSION, id)),
             ));
         }
-        let sealed = sealed.as_ref().map(|id| (header::SESSION, id.as_bytes()));
-        Ok(reply.pass(sealed.as_slice(), hidden).map_or(Answer::Passed, Answer::Ready))
+        let sealed = sealed.as_ref().map(|id| field(header::SESSION, id));
+        let edit = Edit { keep: link.returned(), remove: hidden, set: sealed.as_slice() };
+        Ok(reply.pass(edit).map_or(Answer::Passed, Answer::Ready))
     }
 
     async fn bridge(&self, link: &Link<'_>, original: Original<'_>, session: Option<&ClientSession>) -> Outcome {

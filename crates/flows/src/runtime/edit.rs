@@ -9,15 +9,17 @@ const MAX_SINGLE_CHANGES: usize = 14;
 
 /// Leaves the headers in `set`, and those with a role in `keep` that are not named in `remove`.
 #[derive(Clone, Copy)]
-pub(super) struct Edit<'a> {
+pub struct Edit<'a> {
     pub keep: Roles,
     pub remove: &'a [&'a str],
     pub set: &'a [Field<'a>],
 }
 
 impl<'a> Edit<'a> {
+    pub const NONE: Self = Self { keep: Roles::all(), remove: &[], set: &[] };
+
     #[inline(always)]
-    pub fn apply(&self, host: &dyn Host, stream: StreamId, side: Side, old: &Headers) {
+    pub(super) fn apply(&self, host: &dyn Host, stream: StreamId, side: Side, old: &Headers) {
         if !self.set.is_empty() || !self.remove.is_empty() || old.has(!self.keep) {
             self.change(host, stream, side, old);
         }
@@ -61,7 +63,7 @@ impl<'a> Edit<'a> {
     }
 
     /// The old headers that are neither removed nor replaced.
-    pub fn untouched<'h>(self, old: &'h Headers) -> impl Iterator<Item = Field<'h>> + use<'a, 'h> {
+    pub(super) fn untouched<'h>(self, old: &'h Headers) -> impl Iterator<Item = Field<'h>> + use<'a, 'h> {
         let is_set = move |name: &[u8]| self.set.iter().any(|field| field.0 == name);
         old.classed().filter(move |&(role, (name, _))| self.keeps(role, name) && !is_set(name)).map(|(_, field)| field)
     }

@@ -223,6 +223,11 @@ impl Exchange {
         self.host().call(target.cluster, &request.callout_headers(&self.headers, &amendments), body, target.timeout_ms);
     }
 
+    /// The headers with which [`Exchange::call`] would send a request, for sending it when this exchange is over.
+    pub fn callout_headers(&self, request: &Outgoing<'_>) -> Headers {
+        request.callout_headers(&self.headers, &self.amendments.borrow()).into_iter().collect()
+    }
+
     fn forward(&self, request: &Outgoing<'_>) {
         let amendments = self.amendments.borrow();
         let mut length = itoa::Buffer::new();

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use toolweir_mcp::Headers;
 use toolweir_settings::Settings;
 
+use super::io::JOBS;
 use super::stream::{State, Stream};
 use super::{Exchange, Host, Io, Side, StreamId, Verdict};
 use crate::service::{Service, StartError};
@@ -22,12 +23,16 @@ pub struct Filter<S> {
     app: Rc<(Worker, S)>,
     io: Rc<Io>,
     tasks: FxHashMap<StreamId, Task>,
+    /// The flows of [`Worker::spawn`].
+    jobs: Vec<Option<Flow>>,
 }
+
+type Flow = Pin<Box<dyn Future<Output = ()>>>;
 
 /// A task lasts until its flow has ended and its stream has too, so clean-up outlives the client.
 struct Task {
     exchange: Rc<Exchange>,
-    flow: Option<Pin<Box<dyn Future<Output = ()>>>>,
+    flow: Option<Flow>,
     stream_ended: bool,
 }
 
@@ -50,7 +55,7 @@ impl<S: Service> Filter<S> {
         let io = Rc::new(Io::new(host));
         let worker = Worker::new(Rc::clone(&io), settings)?;
         let service = S::start(&worker, catalogue)?;
-        Ok(Self { app: Rc::new((worker, service)), io, tasks: FxHashMap::default() })
+        Ok(Self { app: Rc::new((worker, service)), io, tasks: FxHashMap::default(), jobs: Vec::new() })
     }
 
     pub fn on_request_headers(&mut self, id: StreamId, ended: bool) -> Verdict {
@@ -153,9 +158,24 @@ impl<S: Service> Filter<S> {
     /// The timer is running for the flows that are left.
     fn run_ready(&mut self) {
         for _ in 0..MAX_FLOWS_PER_CALLBACK {
-            let Some(id) = self.io.next_ready() else { break };
-            self.run(id);
+            match self.io.next_ready() {
+                Some(JOBS) => self.run_jobs(),
+                Some(id) => self.run(id),
+                None => break,
+            }
         }
+    }
+
+    #[cold]
+    fn run_jobs(&mut self) {
+        for job in self.app.0.take_jobs() {
+            let app = Rc::clone(&self.app);
+            self.jobs.push(Some(Box::pin(async move { job(&app.0).await })));
+        }
+        self.jobs.retain_mut(|flow| {
+            poll(&self.io, JOBS, flow);
+            flow.is_some()
+        });
     }
 
     #[inline(never)]
@@ -168,7 +188,7 @@ impl<S: Service> Filter<S> {
     }
 }
 
-fn poll(io: &Io, id: StreamId, flow: &mut Option<Pin<Box<dyn Future<Output = ()>>>>) {
+fn poll(io: &Io, id: StreamId, flow: &mut Option<Flow>) {
     io.current.set(id);
     flow.take_if(|flow| flow.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready());
 }

@@ -11,7 +11,7 @@ pub fn field<'a>(name: &'a str, value: &'a (impl AsRef<[u8]> + ?Sized)) -> Field
     (name.as_bytes(), value.as_ref())
 }
 
-const STEERING: Roles = Roles::STEERS_GATEWAY.union(Roles::STEERS_ENVOY).union(Roles::TIMING);
+const NEVER_SENT: Roles = Roles::STEERS_GATEWAY.union(Roles::STEERS_ENVOY).union(Roles::TIMING).union(Roles::TWIN);
 
 /// A backend, as the client's own request reaches it (by route) and as a callout does (by cluster).
 #[derive(Debug, Clone, Copy)]
@@ -43,7 +43,7 @@ pub struct Outgoing<'a> {
 impl Outgoing<'_> {
     /// The roles of the client's headers that go along, but for those that are [`Outgoing::removed`].
     pub(super) fn kept(&self) -> Roles {
-        self.keep - STEERING
+        self.keep - NEVER_SENT
     }
 
     pub(super) fn removed<'a>(&'a self, amendments: &'a [Amendment]) -> Cow<'a, [&'a str]> {
@@ -84,11 +84,11 @@ impl Response {
         Self::json(status, String::new())
     }
 
-    /// A backend's response, with the headers that `keep` accepts and that are not about its framing.
-    pub fn relayed(status: u16, headers: &Headers, body: Vec<u8>, keep: &dyn Fn(&[u8]) -> bool) -> Self {
-        let kept = headers.of(!Roles::FRAMING).filter(|&(name, _)| keep(name));
-        let headers = kept.map(|(name, value)| (String::from_utf8_lossy(name).into_owned().into(), value.into()));
-        Self { status, headers: headers.collect(), body }
+    /// A backend's response, with what `edit` makes of the headers that are not about its framing.
+    pub fn relayed(status: u16, headers: &Headers, edit: Edit<'_>, body: Vec<u8>) -> Self {
+        let kept = Edit { keep: edit.keep - Roles::FRAMING, ..edit }.untouched(headers);
+        let owned = |(name, value): Field<'_>| (String::from_utf8_lossy(name).into_owned().into(), value.into());
+        Self { status, headers: kept.map(owned).chain(edit.set.iter().copied().map(owned)).collect(), body }
     }
 
     pub fn with(mut self, name: impl Into<Cow<'static, str>>, value: impl Into<Vec<u8>>) -> Self {
@@ -119,7 +119,7 @@ impl SendError {
 
     /// Reads the cause of an error that the proxy made up itself, from its details or its text.
     pub(super) fn from_proxy(status: u16, cause: &[u8]) -> Self {
-        const NEVER_SENT: [&str; 8] = [
+        const SIGNS_OF_NO_CONNECTION: [&str; 8] = [
             "connection failure",
             "connection timeout",
             "no healthy upstream",
@@ -131,7 +131,7 @@ impl SendError {
         ];
         let cause = String::from_utf8_lossy(cause).replace('_', " ");
         match status {
-            _ if NEVER_SENT.iter().any(|sign| cause.contains(sign)) => Self::Unreachable,
+            _ if SIGNS_OF_NO_CONNECTION.iter().any(|sign| cause.contains(sign)) => Self::Unreachable,
             408 | 504 => Self::TimedOut,
             _ => Self::BrokeOff,
         }

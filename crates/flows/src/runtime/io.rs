@@ -17,6 +17,8 @@ use super::{Host, SendError, StreamId, Target};
 
 const TICK_MS: u32 = 20;
 const SOONEST_TICK_MS: u32 = 1;
+/// Stands for all flows that belong to no request. No stream has this id.
+pub(super) const JOBS: StreamId = 0;
 
 pub struct Io {
     pub host: Box<dyn Host>,
@@ -132,6 +134,12 @@ impl Io {
         }))
     }
 
+    /// Has the filter poll its jobs.
+    pub fn wake_jobs(&self) {
+        self.ready.borrow_mut().push_back(JOBS);
+        self.tick_within(TICK_MS);
+    }
+
     pub(super) fn on_callout(&self, token: u32, read: impl FnOnce() -> (Headers, Vec<u8>)) {
         if let Some(callout) = self.callouts.borrow_mut().get_mut(&token)
             && let Callout::Awaited(flow) = *callout
@@ -157,9 +165,16 @@ impl Io {
 
     /// Slows the timer to what is still waiting, or stops it.
     pub(super) fn settle_timer(&self) {
-        let alarms = self.alarms.borrow();
-        let is_urgent = !self.ready.borrow().is_empty() || alarms.iter().any(|alarm| alarm.0 == 0);
-        let period = if is_urgent { Some(SOONEST_TICK_MS) } else { (!alarms.is_empty()).then_some(TICK_MS) };
+        let next_ms = self.alarms.borrow().iter().map(|alarm| alarm.0).min();
+        let period = match next_ms {
+            _ if !self.ready.borrow().is_empty() => Some(SOONEST_TICK_MS),
+            Some(0) => Some(SOONEST_TICK_MS),
+            Some(next_ms) => {
+                let left_ms = next_ms.saturating_sub(self.host.now_ms());
+                Some(u32::try_from(left_ms).unwrap_or(u32::MAX).max(TICK_MS))
+            }
+            None => None,
+        };
         if self.tick_ms.replace(period) != period {
             self.host.set_tick(period.unwrap_or(0));
         }

@@ -12,6 +12,7 @@ mod reply;
 mod stream;
 
 pub use delivery::Delivery;
+pub use edit::Edit;
 pub use exchange::{BodyError, Exchange};
 pub use filter::Filter;
 pub use host::{Host, LogLevel, Side, StreamId, Verdict};

@@ -1,10 +1,10 @@
 //! A backend's reply, read whole, read as it comes, or let through unread.
 
-use toolweir_mcp::{Headers, Roles};
+use toolweir_mcp::Headers;
 
 use super::edit::Edit;
 use super::io::until;
-use super::{Exchange, Response, SendError, Side, field};
+use super::{Exchange, Response, SendError, Side};
 
 /// A backend's reply, whose body may still be coming.
 pub struct Reply<'a> {
@@ -60,21 +60,16 @@ impl Reply<'_> {
         self.exchange.following.set(false);
     }
 
-    /// Lets the reply go to the client unread, with the headers in `set` and without those in `remove`.
+    /// Lets the reply go to the client unread, with its headers edited.
     ///
     /// A callout's reply cannot go by itself, and is returned as a response.
-    pub fn pass(self, set: &[(&'static str, &[u8])], remove: &[&str]) -> Option<Response> {
-        let kept = |name: &[u8]| !remove.iter().any(|removed| removed.as_bytes() == name);
-        let Exchange { stream, .. } = self.exchange;
-        let Some((headers, body)) = self.callout.map(|callout| *callout) else {
-            let set: Vec<_> = set.iter().map(|&(name, value)| field(name, value)).collect();
-            stream.edit_response_headers(self.exchange.host(), Edit { keep: Roles::all(), remove, set: &set });
-            stream.release(self.exchange.host(), Side::Response);
-            return None;
-        };
-        let response = Response::relayed(self.status, &headers, body, &|name| {
-            kept(name) && !set.iter().any(|set| set.0.as_bytes() == name)
-        });
-        Some(set.iter().fold(response, |response, &(name, value)| response.with(name, value)))
+    pub fn pass(self, edit: Edit<'_>) -> Option<Response> {
+        if let Some(callout) = self.callout {
+            return Some(Response::relayed(self.status, &callout.0, edit, callout.1));
+        }
+        let stream = &self.exchange.stream;
+        stream.edit_response_headers(self.exchange.host(), edit);
+        stream.release(self.exchange.host(), Side::Response);
+        None
     }
 }

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use toolweir_json::{Object, Value};
-use toolweir_mcp::{Era, Field, Roles, Version, header};
+use toolweir_mcp::{Era, Field, Roles, Version, header, transit};
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::Pool;
 use toolweir_settings::names::AFFINITY_HEADER;
 
 use crate::answer::{Failure, Fault};
 use crate::credentials::Credential;
-use crate::request::Visit;
+use crate::request::{Request, Visit};
 use crate::runtime::{Outgoing, Target, field};
 
 /// For what the gateway asks on its own account.
@@ -18,8 +18,11 @@ pub(super) const PATIENCE_MS: u32 = 10_000;
 /// For a client's request that has to go as a callout, where the wait is for the whole reply.
 const CALL_TIMEOUT_MS: u32 = 300_000;
 
-/// The headers that belong to neither MCP nor the one message that they came with.
-const CALLERS_OWN: Roles = Roles::UNREAD.union(Roles::CREDENTIAL).union(Roles::TRACING).union(Roles::IDEMPOTENCY);
+/// The client's headers that every server gets.
+const FOR_ANY_SERVER: Roles = Roles::MESSAGE.union(Roles::TRACING).union(Roles::IDEMPOTENCY);
+/// Those that a server with `credentials: caller` gets. The gateway has judged the origin, and a server behind it knows
+/// only its own.
+const FOR_CALLERS_SERVER: Roles = Roles::ORIGIN.union(Roles::HOP).union(Roles::ADDRESS).complement();
 
 pub struct Link<'a> {
     pub visit: Visit<'a>,
@@ -28,7 +31,9 @@ pub struct Link<'a> {
     pub era: Era,
     pub pool: &'a Pool,
     pub(super) patience_ms: u32,
-    /// Headers that are filled from the caller's claims.
+    /// The roles of the client's headers that go along.
+    passed: Roles,
+    /// Headers that are filled from the caller's claims, or named under `forward`.
     pub(super) claimed: &'a [(&'a str, String)],
     pub(super) credential: &'a Credential,
     pub(super) credential_header: Option<(&'a str, Cow<'a, str>)>,
@@ -82,12 +87,25 @@ impl<'a> Link<'a> {
         era: Era,
         (credential, credential_header): (&'a Credential, Option<(&'a str, Cow<'a, str>)>),
     ) -> Self {
-        Self { visit, name, era, pool, patience_ms: PATIENCE_MS, claimed: &[], credential, credential_header }
+        let is_callers = matches!(credential, Credential::Caller) && visit.identity().is_none();
+        let passed = if is_callers { FOR_CALLERS_SERVER } else { FOR_ANY_SERVER };
+        Self { visit, name, era, pool, patience_ms: PATIENCE_MS, passed, claimed: &[], credential, credential_header }
+    }
+
+    /// A link on which somebody else has decided what the server gets: the proxy's own config, or a gateway in front.
+    pub fn unfiltered(visit: Visit<'a>, name: &'a str, pool: &'a Pool, era: Era) -> Self {
+        Self { passed: !Roles::ORIGIN, ..Self::new(visit, name, pool, era, (&Credential::Caller, None)) }
     }
 
     /// An authenticated caller's credentials are meant for the gateway, and go no further.
     pub fn sees_caller(&self) -> bool {
-        matches!(self.credential, Credential::Caller) && self.visit.identity().is_none()
+        self.passed.contains(Roles::CREDENTIAL)
+    }
+
+    /// The roles of the server's headers that reach the client. Its cookies and the like are for whoever logged in.
+    pub fn returned(&self) -> Roles {
+        let for_any_client = Roles::FRAMING | Roles::MESSAGE | Roles::ADVICE | Roles::STAMP | Roles::TIMING;
+        if self.sees_caller() { Roles::all() } else { for_any_client }
     }
 
     /// A request that the gateway wrote. None of the client's MCP headers go with it.
@@ -95,7 +113,7 @@ impl<'a> Link<'a> {
         set.push(field("accept", "application/json, text/event-stream"));
         set.extend((method == "POST").then_some(field("content-type", "application/json")));
         let request = self.outgoing(method, set, body);
-        Outgoing { keep: request.keep & CALLERS_OWN, body_is_original: false, ..request }
+        Outgoing { keep: request.keep - Roles::MESSAGE, body_is_original: false, ..request }
     }
 
     /// [`Link::written`], for a question of the gateway's own.
@@ -120,8 +138,7 @@ impl<'a> Link<'a> {
             },
             method,
             path,
-            // The gateway has judged the origin, and a server behind it knows only its own.
-            keep: if self.sees_caller() { !Roles::ORIGIN } else { !(Roles::ORIGIN | Roles::CREDENTIAL) },
+            keep: self.passed,
             remove: Vec::new(),
             set,
             body,
@@ -129,16 +146,33 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// Names all that could make this server treat one request differently from another: the
-    /// caller, its capabilities and the headers that go along. An anonymous request has no key.
-    pub fn private_key(&self, capabilities: &str) -> Option<Digest> {
+    /// Names all that could make this server treat one request differently from another: the caller, its capabilities,
+    /// the headers that go along and its session. An anonymous request with no session has no key.
+    pub fn private_key(&self, request: &Request<'_>) -> Option<Digest> {
+        let conversation = request.conversation.filter(|_| self.era == Era::Legacy).map(|it| it.session_id);
+        let account = self.visit.account().or(conversation.map(|_| Digest::default()))?;
         let mut digest = Digester::default();
-        digest.add(&self.visit.caller()?.0).add(capabilities.as_bytes());
+        digest.add(&account.0).add(request.client.capabilities.as_bytes()).add(conversation.unwrap_or_default());
         digest.add(self.pool.cluster.as_bytes()).add(self.pool.path.as_bytes()).add(self.era.name().as_bytes());
-        let mut headers: Vec<_> = self.visit.headers().of(Roles::UNREAD).collect();
-        headers.extend(self.claimed.iter().map(|(name, value)| field(name, value)));
+        for (name, value) in self.callers_headers() {
+            digest.add(name).add(value);
+        }
+        Some(digest.finish())
+    }
+
+    /// The headers by which this server may tell one caller from another, in order, with a field for each cookie.
+    pub(super) fn callers_headers(&self) -> Vec<Field<'_>> {
+        let client = self.visit.headers();
+        let is_lasting =
+            |field: &Field<'_>| !Roles::of(field.0).intersects(Roles::ADDRESS | Roles::TRANSIT | Roles::TRACING);
+        let mut headers: Vec<_> =
+            self.claimed.iter().map(|(name, value)| field(name, value)).filter(is_lasting).collect();
+        if self.sees_caller() {
+            headers.extend(client.of(Roles::UNREAD));
+            headers.extend(transit::own_cookies(client).map(|cookie| field("cookie", cookie)));
+        }
         headers.sort_by_key(|field| field.0);
-        Some(headers.into_iter().fold(&mut digest, |digest, (name, value)| digest.add(name).add(value)).finish())
+        headers
     }
 
     /// Whether a wait for another request's question has used up most of the time that our own would get.

@@ -15,7 +15,7 @@ pub use link::{Link, Session};
 pub use pass::Original;
 pub use read::{Events, each_message, scan_event};
 pub use schemas::{Mirrors, Schemas};
-pub use sessions::{Lease, is_lost_session};
+pub use sessions::{Lease, Sessions, is_lost_session};
 use toolweir_mcp::Era;
 use toolweir_seal::Digest;
 use toolweir_settings::names::AFFINITY_HEADER;
@@ -24,7 +24,7 @@ use toolweir_settings::{Backend, McpBackend};
 use self::eras::Eras;
 use crate::answer::{Failure, Fault};
 use crate::credentials::Credential;
-use crate::request::Visit;
+use crate::request::{Conversation, Visit};
 use crate::runtime::SendError;
 use crate::service::StartError;
 use crate::tailor::Tailor;
@@ -56,6 +56,7 @@ pub struct McpServer {
     credential: Credential,
     eras: Eras,
     pub schemas: Schemas,
+    pub sessions: Sessions,
 }
 
 impl McpServer {
@@ -74,6 +75,7 @@ impl McpServer {
             credential,
             eras: Eras::default(),
             schemas: Schemas::default(),
+            sessions: Sessions::default(),
         })
     }
 
@@ -117,6 +119,15 @@ impl McpServer {
                 }
                 _ => return Err(failure),
             }
+        }
+    }
+
+    /// Closes the session that a conversation has here, if any. The client could do nothing about a failure.
+    pub async fn end_session(&self, visit: Visit<'_>, conversation: Conversation<'_>) {
+        if Sessions::has_session(visit, &self.name, conversation) {
+            let end =
+                async |link: &Link<'_>| self.sessions.end(link, conversation).await.map_err(|fault| link.unsent(fault));
+            _ = self.serve(visit, Wish::of(Era::Legacy), end).await;
         }
     }
 

@@ -7,7 +7,7 @@ use super::read::{is_batch, rpc_fault};
 use super::{Dialect, Link, Schemas, Session, each_message, scan_event};
 use crate::answer::{Failure, Fault};
 use crate::request::Request;
-use crate::runtime::{Reply, Response, field};
+use crate::runtime::{Edit, Reply, Response, field};
 
 /// What the client sent: one message, a batch, or a GET or DELETE with neither.
 #[derive(Clone, Copy)]
@@ -95,8 +95,10 @@ impl<'a> Link<'a> {
                 || rpc_fault(reply.status, &body).is_some());
         Err(match self.sent(fault) {
             Failure::Backend(mut failure) if speaks_for_itself => {
-                let shown = |name: &[u8]| name != header::SESSION.as_bytes() && !name.starts_with(b"access-control-");
-                failure.verbatim = Some(Response::relayed(reply.status, reply.headers(), body, &shown));
+                let edit = Edit { keep: self.returned(), remove: &[header::SESSION], set: &[] };
+                let mut response = Response::relayed(reply.status, reply.headers(), edit, body);
+                response.headers.retain(|(name, _)| !name.starts_with("access-control-"));
+                failure.verbatim = Some(response);
                 Failure::Backend(failure)
             }
             _ if ended_session => Refusal::SessionNotFound("the server has ended it".into()).into(),

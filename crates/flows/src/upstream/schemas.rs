@@ -123,7 +123,7 @@ impl Schemas {
 }
 
 fn private_key(link: &Link<'_>, dialect: Dialect<'_>, request: &Request<'_>) -> Option<Digest> {
-    let key = link.private_key(request.client.capabilities)?;
+    let key = link.private_key(request)?;
     Some(match dialect {
         // A legacy server may list other tools in each of a caller's sessions.
         Dialect::Legacy(session) if request.era() == Era::Legacy => {

@@ -103,19 +103,19 @@ fn named_headers_are_forwarded_and_others_filled_from_claims() {
     let headers = json!({ "X-User": { "claim": "sub" }, "x-groups": { "claim": "groups" } });
     let backends = json!({
         "bank": { "forward": ["Accept-Language"], "headers": headers },
-        "notes": { "mcp": "http://notes/rpc", "prefix": "n_", "headers": headers },
+        "notes": { "mcp": "http://notes/rpc", "prefix": "n_", "forward": ["Accept-Language"], "headers": headers },
     });
     let server = McpServer::modern("new");
     let gateway = Gateway::start(&config(json!({ "backends": backends }))).serving("t/notes", server.clone());
     let client = gateway.modern(json!({ "sub": "a\r\nx: 1", "groups": ["g1", "g2"] })).with_header("x-user", "root");
-    let client = client.with_header("accept-language", "de").with_header("x-other", "1");
+    let client = client.with_header("accept-language", "de").with_header("x-other", "1").with_header("x_user", "root");
 
     client.call("getRates", json!({})).text();
     client.call("n_whoami", json!({})).text();
 
     let rest = &gateway.bank.seen()[0];
-    assert_eq!([rest.header("accept-language"), rest.header("x-other")], [Some("de"), None]);
     for seen in server.seen().iter().chain([rest]) {
+        assert_eq!(["accept-language", "x-other", "x_user"].map(|name| seen.header(name)), [Some("de"), None, None]);
         let users: Vec<_> = seen.headers.iter().filter(|(name, _)| *name == "x-user").map(|(_, value)| value).collect();
         assert_eq!((users, seen.header("x-groups")), (vec!["=?base64?YQ0KeDogMQ==?="], Some("g1,g2")));
     }
