@@ -16,5 +16,6 @@ pub fn check(input: &[u8]) {
     let hidden = secrets.hide_in_json(text, Floor::Error);
     if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         crate::assert_json(&hidden);
+        crate::assert_json(&secrets.hide_in_message(text));
     }
 }

@@ -8,6 +8,9 @@ pub fn check(input: &[u8]) {
         assert_eq!(parse(input.chunks(size)), whole);
     }
     assert_eq!(parse(input.split_inclusive(|&byte| byte == b'\r').flat_map(|chunk| [chunk, &[]])), whole);
+    for size in [1, 5, input.len().max(1)] {
+        assert_eq!(data(parse([&rewritten(input.chunks(size))[..]])), data(whole.clone()));
+    }
     if let Ok(text) = str::from_utf8(input) {
         assert_eq!(data(whole), by_lines(text));
     }
@@ -25,6 +28,15 @@ fn parse<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<Item> {
         items.extend(parser.by_ref());
     }
     items
+}
+
+fn rewritten<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let (mut parser, mut out) = (Parser::default(), Vec::new());
+    for chunk in chunks {
+        parser.push(chunk.to_vec());
+        parser.rewrite(&mut out, &|data| data);
+    }
+    out
 }
 
 fn data(items: Vec<Item>) -> Vec<Vec<u8>> {

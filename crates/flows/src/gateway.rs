@@ -71,12 +71,11 @@ impl Service for Gateway {
     }
 
     async fn session_request(&self, visit: Visit<'_>) -> Outcome {
-        if let Self::Endpoint(stages) = self
-            && let Backends::Transparent(router) = &stages.backends
-        {
-            return router.session_request(visit).await;
+        let Self::Endpoint(stages) = self else { return Err(Refusal::HttpMethod.into()) };
+        match &stages.backends {
+            Backends::Transparent(router) => router.session_request(visit).await,
+            Backends::Own(federation) => federation.session_request(visit).await,
         }
-        Err(Refusal::HttpMethod.into())
     }
 }
 

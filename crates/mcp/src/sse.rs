@@ -2,6 +2,7 @@
 
 pub const MEDIA_TYPE: &str = "text/event-stream";
 pub const KEEP_ALIVE: &str = ":\n\n";
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Event {
@@ -53,6 +54,30 @@ impl Parser {
         self.retry_ms
     }
 
+    /// Appends what is complete so far to `out`, with the data of each event as `change` gives it.
+    ///
+    /// Ids, types and `retry` stay, so a client can still resume the stream. Comments lose their text.
+    pub fn rewrite(&mut self, out: &mut Vec<u8>, change: &dyn Fn(Vec<u8>) -> Vec<u8>) {
+        while let Some(span) = self.next_line() {
+            let line = self.buffer.get(span).unwrap_or_default();
+            match field_of(line) {
+                (b"", _) if !line.is_empty() => out.extend(b":\n"),
+                (b"", _) => {
+                    let mut data = std::mem::take(&mut self.event.data);
+                    if data.pop().is_some() {
+                        for line in change(data).split(|&byte| byte == b'\n') {
+                            out.extend([b"data: ", line, b"\n"].concat());
+                        }
+                    }
+                    out.push(b'\n');
+                }
+                (b"data", value) => self.event.add_data(value),
+                (b"id" | b"event" | b"retry", _) => out.extend([line, b"\n"].concat()),
+                _ => {}
+            }
+        }
+    }
+
     fn next_line(&mut self) -> Option<std::ops::Range<usize>> {
         let first = *self.buffer.get(self.searched)?;
         if std::mem::take(&mut self.after_cr) && first == b'\n' {
@@ -66,8 +91,26 @@ impl Parser {
         let end = self.searched + found;
         self.after_cr = self.buffer.get(end) == Some(&b'\r');
         self.searched = end + 1;
-        Some(std::mem::replace(&mut self.line_start, end + 1)..end)
+        let mut start = std::mem::replace(&mut self.line_start, end + 1);
+        if !std::mem::replace(&mut self.started, true) && self.buffer.get(start..end)?.starts_with(BOM) {
+            start += BOM.len();
+        }
+        Some(start..end)
     }
+}
+
+impl Event {
+    fn add_data(&mut self, line: &[u8]) {
+        self.data.reserve(line.len() + 1);
+        self.data.extend_from_slice(line);
+        self.data.push(b'\n');
+    }
+}
+
+/// A line's name and value.
+fn field_of(line: &[u8]) -> (&[u8], &[u8]) {
+    let (name, value) = line.split_at(memchr::memchr(b':', line).unwrap_or(line.len()));
+    (name, value.strip_prefix(b": ").or(value.get(1..)).unwrap_or_default())
 }
 
 /// Yields what is complete so far. Events with no data, which only prime a resumption, are skipped.
@@ -77,12 +120,8 @@ impl Iterator for Parser {
     fn next(&mut self) -> Option<Item> {
         loop {
             let span = self.next_line()?;
-            let mut line = self.buffer.get(span)?;
-            if !std::mem::replace(&mut self.started, true) {
-                line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            }
-            let (field, value) = line.split_at(memchr::memchr(b':', line).unwrap_or(line.len()));
-            let value = value.strip_prefix(b": ").or(value.get(1..)).unwrap_or_default();
+            let line = self.buffer.get(span)?;
+            let (field, value) = field_of(line);
             match field {
                 b"" if !line.is_empty() => return Some(Item::Comment),
                 b"" => {
@@ -95,11 +134,7 @@ impl Iterator for Parser {
                         return Some(Item::Event(event));
                     }
                 }
-                b"data" => {
-                    self.event.data.reserve(value.len() + 1);
-                    self.event.data.extend_from_slice(value);
-                    self.event.data.push(b'\n');
-                }
+                b"data" => self.event.add_data(value),
                 b"id" => self.event.id = Some(String::from_utf8_lossy(value).into()).filter(|_| !value.is_empty()),
                 b"event" => self.event.kind = String::from_utf8_lossy(value).into(),
                 b"retry" => {

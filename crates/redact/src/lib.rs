@@ -14,6 +14,7 @@
 
 mod escape;
 mod json;
+mod message;
 mod search;
 
 use std::borrow::Cow;

@@ -81,7 +81,7 @@ fn clients_of_either_era_use_servers_of_either_era() {
 #[test]
 fn lists_are_kept_as_their_servers_allow_and_a_private_one_never_crosses_callers() {
     let private = over(&McpServer::modern("b"), |request, message| {
-        let list = json!({ "tools": [{ "name": request.header("x-user") }], "ttlMs": 5000, "cacheScope": "private" });
+        let list = json!({ "tools": [{ "name": request.header("baggage") }], "ttlMs": 5000, "cacheScope": "private" });
         (message["method"] == "tools/list").then(|| Answer::json(200, &result(message, list)))
     });
     let public = McpServer::modern("a");
@@ -90,7 +90,7 @@ fn lists_are_kept_as_their_servers_allow_and_a_private_one_never_crosses_callers
         let list = proxy
             .modern()
             .with_header("authorization", user)
-            .with_header("x-user", user)
+            .with_header("baggage", user)
             .ask("tools/list", json!({}))
             .result();
         assert_eq!((&list["tools"][4]["name"], &list["cacheScope"]), (&json!(format!("b_{user}")), &json!("private")));

@@ -13,6 +13,7 @@ mod proxy;
 mod schemas;
 mod scripted;
 mod search;
+mod secrets;
 mod sessions;
 mod simd;
 mod state;

@@ -141,3 +141,20 @@ fn a_server_of_both_eras_is_used_in_the_clients_own() {
     assert!(session_of(&proxy.legacy(), "a_whoami").starts_with("old"));
     assert!(session_of(&proxy.modern(), "a_whoami").starts_with("new"));
 }
+
+#[test]
+fn a_delete_closes_the_sessions_of_that_client_and_no_others() {
+    let (a, b) = (McpServer::legacy("a"), McpServer::legacy("b"));
+    let proxy = federation().serving("a", a.clone()).serving("b", b.clone());
+    let (leaving, staying) = (proxy.legacy(), proxy.legacy());
+    let kept = [&leaving, &staying].map(|client| session_of(client, "a_whoami"));
+    let asked_of_b = b.seen().len();
+    let bodiless = |method: &str| {
+        let request = Request { method: method.into(), ..Request::default() };
+        proxy.send(request.with_header("mcp-session-id", leaving.session().unwrap())).status
+    };
+
+    assert_eq!((bodiless("GET"), a.open_sessions()), (405, 2));
+    assert_eq!((bodiless("DELETE"), a.open_sessions(), b.seen().len()), (200, 1, asked_of_b));
+    assert_eq!(session_of(&staying, "a_whoami"), kept[1]);
+}

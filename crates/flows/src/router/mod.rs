@@ -95,7 +95,7 @@ impl Router {
         }
         let sealed = sealed.as_ref().map(|id| field(header::SESSION, id));
         let edit = Edit { keep: link.returned(), remove: hidden, set: sealed.as_slice() };
-        Ok(reply.pass(edit).map_or(Answer::Passed, Answer::Ready))
+        link.hand_over(reply, edit).await
     }
 
     async fn bridge(&self, link: &Link<'_>, original: Original<'_>, session: Option<&ClientSession>) -> Outcome {

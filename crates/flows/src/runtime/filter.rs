@@ -150,8 +150,13 @@ impl<S: Service> Filter<S> {
             poll(&self.io, id, flow);
         }
         stream.calling.set(None);
-        let is_chunk = side == Side::Response && !matches!(arrival, Arrival::Headers { .. });
-        if is_chunk && !stream.closed.get() { stream.after_response_chunk(host) } else { stream.verdict(side) }
+        match (side, arrival) {
+            (Side::Response, Arrival::Headers { .. }) if half.state.get() == State::Rewritten => Verdict::Continue,
+            (Side::Response, Arrival::Body { .. } | Arrival::Trailers) if !stream.closed.get() => {
+                stream.after_response_chunk(host)
+            }
+            _ => stream.verdict(side),
+        }
     }
 
     /// Never from a stream's callback, whose verdict Envoy overrides if any other stream gets a local reply meanwhile.

@@ -1,9 +1,10 @@
 //! A backend's reply, read whole, read as it comes, or let through unread.
 
-use toolweir_mcp::Headers;
+use toolweir_mcp::{Headers, Roles};
 
 use super::edit::Edit;
 use super::io::until;
+use super::stream::State;
 use super::{Exchange, Response, SendError, Side};
 
 /// A backend's reply, whose body may still be coming.
@@ -71,5 +72,30 @@ impl Reply<'_> {
         stream.edit_response_headers(self.exchange.host(), edit);
         stream.release(self.exchange.host(), Side::Response);
         None
+    }
+
+    /// [`Reply::pass`], with each chunk of the body replaced by what `rewrite` appends for it. If that fails, the
+    /// client's stream is cut.
+    pub async fn pass_rewritten(
+        mut self,
+        edit: Edit<'_>,
+        mut rewrite: impl FnMut(Vec<u8>, &mut Vec<u8>) -> Result<(), SendError>,
+    ) -> Result<Option<Response>, SendError> {
+        if let Some(callout) = self.callout {
+            let mut body = Vec::new();
+            rewrite(callout.1, &mut body)?;
+            return Ok(Some(Response::relayed(self.status, &callout.0, edit, body)));
+        }
+        let (stream, host) = (&self.exchange.stream, self.exchange.host());
+        stream.edit_response_headers(host, Edit { keep: edit.keep - Roles::LENGTH, ..edit });
+        stream.response.state.set(State::Rewritten);
+        while let Ok(Some(chunk)) = self.chunk().await {
+            if rewrite(chunk, &mut stream.outbox.borrow_mut()).is_err() {
+                host.reset(stream.id);
+                stream.closed.set(true);
+            }
+        }
+        stream.finished.set(true);
+        Ok(None)
     }
 }

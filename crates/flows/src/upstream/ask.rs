@@ -119,7 +119,7 @@ impl Link<'_> {
     /// Makes a callout whose reply says only whether it was accepted.
     pub async fn deliver(&self, request: &Outgoing<'_>) -> Result<(), Fault> {
         let mut reply = self.visit.exchange.call(request).await?;
-        let body = reply.body(self.limit()).await?;
+        let body = self.body_of(&mut reply).await?;
         if reply.status < 300 { Ok(()) } else { Err(self.fault(reply.status, reply.headers(), &body)) }
     }
 

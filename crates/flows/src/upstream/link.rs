@@ -1,6 +1,7 @@
 //! The way to one pool of MCP servers, for the time of one client request.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use toolweir_json::{Object, Value};
 use toolweir_mcp::{Era, Field, Roles, Version, header, transit};
@@ -10,6 +11,7 @@ use toolweir_settings::names::AFFINITY_HEADER;
 
 use crate::answer::{Failure, Fault};
 use crate::credentials::Credential;
+use crate::oauth::Try;
 use crate::request::{Request, Visit};
 use crate::runtime::{Outgoing, Target, field};
 
@@ -37,6 +39,13 @@ pub struct Link<'a> {
     pub(super) claimed: &'a [(&'a str, String)],
     pub(super) credential: &'a Credential,
     pub(super) credential_header: Option<(&'a str, Cow<'a, str>)>,
+    pub(super) renewal: Option<&'a Renewal>,
+}
+
+/// The one new OAuth token that a request may get when a server refuses the one before.
+pub(super) struct Renewal {
+    pub attempt: Cell<Try>,
+    pub is_due: Cell<bool>,
 }
 
 /// A session on a legacy server.
@@ -89,7 +98,18 @@ impl<'a> Link<'a> {
     ) -> Self {
         let is_callers = matches!(credential, Credential::Caller) && visit.identity().is_none();
         let passed = if is_callers { FOR_CALLERS_SERVER } else { FOR_ANY_SERVER };
-        Self { visit, name, era, pool, patience_ms: PATIENCE_MS, passed, claimed: &[], credential, credential_header }
+        Self {
+            visit,
+            name,
+            era,
+            pool,
+            patience_ms: PATIENCE_MS,
+            passed,
+            claimed: &[],
+            credential,
+            credential_header,
+            renewal: None,
+        }
     }
 
     /// A link on which somebody else has decided what the server gets: the proxy's own config, or a gateway in front.

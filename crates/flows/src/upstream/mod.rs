@@ -7,6 +7,7 @@ mod link;
 mod pass;
 mod read;
 mod schemas;
+mod secrets;
 mod sessions;
 
 pub use ask::Dialect;
@@ -22,8 +23,10 @@ use toolweir_settings::names::AFFINITY_HEADER;
 use toolweir_settings::{Backend, McpBackend};
 
 use self::eras::Eras;
+use self::link::Renewal;
 use crate::answer::{Failure, Fault};
 use crate::credentials::Credential;
+use crate::oauth::Try;
 use crate::request::{Conversation, Visit};
 use crate::runtime::SendError;
 use crate::service::StartError;
@@ -85,7 +88,8 @@ impl McpServer {
     }
 
     /// Runs `work` on a link to this server. If the server refuses it, untouched, because it has
-    /// changed eras, `work` runs once more in the other era. It also runs again if no connection could be made.
+    /// changed eras, `work` runs once more in the other era. It also runs again if no connection could be made,
+    /// and with a new token if the server refuses one.
     pub async fn serve<T>(
         &self,
         visit: Visit<'_>,
@@ -97,8 +101,9 @@ impl McpServer {
         let (mut may_ask_again, mut attempts) = (server.is_asked(), Attempts::default());
         // The era in which the server refused the request, and how.
         let mut refused: Option<(Era, Failure)> = None;
+        let renewal = Renewal { attempt: Try::First.into(), is_due: false.into() };
         loop {
-            let (era, failure) = match (server.link(visit, wish, &tailored.headers).await, refused.take()) {
+            let (era, failure) = match (server.link(visit, wish, &tailored.headers, &renewal).await, refused.take()) {
                 (Ok(link), Some((era, failure))) if era == link.era => return Err(failure),
                 (Err(_), Some((_, failure))) => return Err(failure),
                 (Err(failure), None) => (None, failure),
@@ -114,6 +119,7 @@ impl McpServer {
             };
             match (failure.harmless_fault(), era) {
                 (Some(Fault::Send(SendError::Unreachable)), _) if attempts.allow_another(visit.worker.now_ms()) => {}
+                (Some(Fault::Denied(401)), _) if renewal.is_due.take() => renewal.attempt.set(Try::Second),
                 (Some(fault), Some(era)) if std::mem::take(&mut may_ask_again) && server.eras.doubt(era, fault) => {
                     refused = Some((era, failure));
                 }
@@ -136,6 +142,7 @@ impl McpServer {
         visit: Visit<'a>,
         Wish { era, greeting, patience_ms, .. }: Wish,
         claimed: &'a [(&'a str, String)],
+        renewal: &'a Renewal,
     ) -> Result<Link<'a>, Failure> {
         let failed = |fault| Failure::backend(&self.name, fault, false);
         let (pool, spoken) = match (&self.pools, era) {
@@ -149,7 +156,9 @@ impl McpServer {
         };
         let header = self.credential.header(visit).await.map_err(failed)?;
         let mut link = Link::new(visit, &self.name, pool, era, (&self.credential, header));
-        (link.patience_ms, link.claimed) = (patience_ms, claimed);
+        link.patience_ms = patience_ms;
+        link.claimed = claimed;
+        link.renewal = Some(renewal);
         let spoken = match spoken.or_else(|| self.eras.known(&link, greeting)) {
             Some(spoken) => spoken,
             None => Box::pin(self.eras.probe(&link)).await.map_err(failed)?,

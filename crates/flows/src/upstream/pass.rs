@@ -52,11 +52,17 @@ impl<'a> Link<'a> {
         }
         let http_method =
             if original.requests.is_empty() { self.visit.headers().text(":method").unwrap_or("GET") } else { "POST" };
+        if http_method == "GET" && !self.visit.exchange.can_stream() {
+            // A second try is a callout, which would show nothing of a stream that never ends.
+            return Err(self.unsent(Fault::Other("did not open its stream; connect again".into())));
+        }
         let mut outgoing =
             self.outgoing(http_method, session.into_iter().flat_map(Session::address).collect(), original.body);
         if let Some(request) = original.alone() {
             outgoing.body_is_original = !request.is_derived;
-            outgoing.remove.extend(request.inspected.get().then_some("accept-encoding"));
+        }
+        if self.has_secrets() || original.alone().is_some_and(|request| request.inspected.get()) {
+            outgoing.remove.push("accept-encoding");
         }
         if session.is_none_or(|session| session.id.is_none()) {
             outgoing.remove.extend(self.visit.headers().get(header::SESSION).map(|_| header::SESSION));
@@ -78,7 +84,7 @@ impl<'a> Link<'a> {
                 reply.status != 202 && original.requests.iter().any(|request| request.message.is_request());
             return if owes_answer && !is_mcp() { Err(self.sent(Fault::NotMcp)) } else { Ok(reply) };
         }
-        let body = reply.body(self.limit()).await.map_err(|error| self.sent(error))?;
+        let body = self.body_of(&mut reply).await.map_err(|error| self.sent(error))?;
         let fault = self.fault(reply.status, reply.headers(), &body);
         if let (Some(request), (_, Some(code::HEADER_MISMATCH))) = (original.alone(), fault.status_and_code()) {
             schemas.forget(self, dialect_of(request, session), request);
@@ -88,10 +94,12 @@ impl<'a> Link<'a> {
             self.visit.worker.count("session_affinity_failures", &[]);
         }
         // The client gets the server's own words if they are JSON-RPC, or about logging in or slowing down.
+        let is_opaque = reply.headers().is_compressed();
         let speaks_for_itself = !matches!(fault, Fault::Denied(_))
+            && !(is_opaque && self.has_secrets())
             && (matches!(reply.status, 401 | 403 | 429)
                 || original.requests.is_empty()
-                || reply.headers().is_compressed()
+                || is_opaque
                 || rpc_fault(reply.status, &body).is_some());
         Err(match self.sent(fault) {
             Failure::Backend(mut failure) if speaks_for_itself => {

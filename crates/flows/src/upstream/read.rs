@@ -30,7 +30,7 @@ impl<'a> Link<'a> {
         let headers = reply.headers();
         let body = match reply.status {
             300.. => {
-                let body = reply.body(self.limit()).await?;
+                let body = self.body_of(&mut reply).await?;
                 return Err(self.fault(reply.status, reply.headers(), &body));
             }
             _ if headers.has_media_type(sse::MEDIA_TYPE) => {
@@ -49,8 +49,10 @@ impl<'a> Link<'a> {
     /// What a reply of 300 or more means.
     #[cold]
     pub(super) fn fault(&self, status: u16, headers: &Headers, body: &[u8]) -> Fault {
-        if let (401, Some((_, sent))) = (status, &self.credential_header) {
-            self.credential.rejected(self.visit, sent, crate::oauth::Try::First);
+        if let (401, Some((_, sent)), Some(renewal)) = (status, &self.credential_header, self.renewal)
+            && self.credential.rejected(self.visit, sent, renewal.attempt.get())
+        {
+            renewal.is_due.set(true);
         }
         match (status, rpc_fault(status, body)) {
             (401 | 403, _) if !self.sees_caller() => Fault::Denied(status),
@@ -109,7 +111,7 @@ impl Events<'_> {
             Body::Json { taken: true } => Err(Fault::NotMcp),
             Body::Json { taken } => {
                 *taken = true;
-                Ok(Event { data: self.reply.body(limit).await?, ..Event::default() })
+                Ok(Event { data: self.link.body_of(&mut self.reply).await?, ..Event::default() })
             }
             Body::Stream { parser, opened_ms } => loop {
                 let item = parser.next();
@@ -120,7 +122,9 @@ impl Events<'_> {
                         self.reply.abandon();
                         return Err(SendError::TooLarge(limit).into());
                     }
-                    Some(Item::Event(event)) if kinds.contains(&event.kind.as_str()) => return Ok(event),
+                    Some(Item::Event(event)) if kinds.contains(&event.kind.as_str()) => {
+                        return Ok(Event { data: self.link.redacted(event.data), ..event });
+                    }
                     Some(Item::Event(_)) => {}
                     None if !visit.worker.has_room(size) => {
                         self.reply.abandon();
