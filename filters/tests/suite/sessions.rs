@@ -92,7 +92,7 @@ fn a_session_is_closed_after_an_hour_unused_with_the_credentials_that_opened_it(
 
     let [delete] = &deletes(&server)[..] else { panic!("{:?}", deletes(&server)) };
     assert_eq!((delete.header("authorization"), delete.header("x-api-key")), (Some("ann"), Some("k")));
-    proxy.advance_seconds(3700);
+    proxy.advance_seconds(4300);
     assert_eq!(server.open_sessions(), 0);
 }
 

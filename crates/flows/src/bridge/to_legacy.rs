@@ -69,7 +69,7 @@ impl Call<'_> {
             }
             link.visit.worker.count("session_affinity_failures", &[]);
             let renew = std::mem::take(&mut may_renew) && lease.reused;
-            lease.forget(link);
+            Box::pin(self.server.sessions.forget(link, request, lease)).await;
             if !renew {
                 return outcome;
             }

@@ -52,7 +52,7 @@ impl Fetch<'_> {
                 lease.release(link);
                 return entries;
             }
-            lease.forget(link);
+            self.member.server.sessions.forget(link, request, lease).await;
         }
     }
 

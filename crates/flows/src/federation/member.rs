@@ -15,7 +15,7 @@ use crate::request::Request;
 use crate::runtime::LogLevel;
 use crate::service::StartError;
 use crate::tailor::Tailor;
-use crate::upstream::{Cache, Cached, Link, McpServer, Wish};
+use crate::upstream::{Cache, Cached, Link, McpServer, Sessions, Store, Wish};
 use crate::worker::Worker;
 
 /// Every client's list waits for the slowest server, so none gets long.
@@ -87,10 +87,16 @@ impl Entry {
 }
 
 impl Member {
-    pub fn new(worker: &Worker, position: usize, backend: &Backend) -> Result<Self, StartError> {
+    pub fn new(
+        worker: &Worker,
+        position: usize,
+        backend: &Backend,
+        store: Option<Rc<dyn Store>>,
+    ) -> Result<Self, StartError> {
         // A lone server behind search is still the one that the caller's credentials are meant for.
         let sees_caller = worker.settings.backends.len() == 1 && backend.prefix.is_empty();
-        let server = McpServer::new(worker, backend, sees_caller)?;
+        let mut server = McpServer::new(worker, backend, sees_caller)?;
+        server.sessions = Sessions::new(store);
         Ok(Self {
             position,
             prefix: backend.prefix.clone(),

@@ -16,6 +16,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use toolweir_json::{Value, object, scan};
 use toolweir_mcp::{Era, Refusal, header, method, shown};
+use toolweir_settings::Ledger;
 use toolweir_state::Rules;
 
 pub use self::kind::Kind;
@@ -24,6 +25,7 @@ use crate::answer::{Answer, Failure, Outcome};
 use crate::backends::{Owner, View};
 use crate::bridge::legacy_client::LegacyClient;
 use crate::endpoint::called_tool;
+use crate::ledger::Etcd;
 use crate::request::{Request, Visit};
 use crate::rest::{Rest, check_params};
 use crate::router::ClientSession;
@@ -32,6 +34,7 @@ use crate::service::{Service, StartError};
 use crate::tailor::Tailor;
 use crate::tasks::TASKS;
 use crate::toolset::Toolset;
+use crate::upstream::Store;
 use crate::worker::{Sealer, Worker};
 
 pub struct Federation {
@@ -50,8 +53,13 @@ pub struct Federation {
 impl Federation {
     pub fn start(worker: &Worker, catalogue: Option<&'static [u8]>, rules: Rc<Rules>) -> Result<Self, StartError> {
         let servers = worker.settings.backends.iter().enumerate().filter(|(_, backend)| backend.mcp.is_some());
-        let members: Vec<_> =
-            servers.map(|(position, backend)| Member::new(worker, position, backend)).collect::<Result<_, _>>()?;
+        let store: Option<Rc<dyn Store>> = match &worker.settings.ledger {
+            Some(Ledger::Etcd(pool)) => Some(Rc::new(Etcd::new(worker, pool)?)),
+            Some(Ledger::Memory) | None => None,
+        };
+        let members: Vec<_> = servers
+            .map(|(position, backend)| Member::new(worker, position, backend, store.clone()))
+            .collect::<Result<_, _>>()?;
         let sealer = (!members.is_empty()).then(|| Sealer::new(worker)).transpose()?;
         let by_prefix = members.iter().map(|member| member.prefix.clone()).zip(0..).collect();
         let prefix_lengths = members.iter().map(|member| member.prefix.len()).collect();

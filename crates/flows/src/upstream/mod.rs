@@ -16,7 +16,7 @@ pub use link::{Link, Session};
 pub use pass::Original;
 pub use read::{Events, each_message, scan_event};
 pub use schemas::{Mirrors, Schemas};
-pub use sessions::{Lease, Sessions, is_lost_session};
+pub use sessions::{Lease, Sessions, Store, is_lost_session};
 use toolweir_mcp::Era;
 use toolweir_seal::Digest;
 use toolweir_settings::names::AFFINITY_HEADER;
@@ -130,11 +130,11 @@ impl McpServer {
 
     /// Closes the session that a conversation has here, if any. The client could do nothing about a failure.
     pub async fn end_session(&self, visit: Visit<'_>, conversation: Conversation<'_>) {
-        if Sessions::has_session(visit, &self.name, conversation) {
-            let end =
-                async |link: &Link<'_>| self.sessions.end(link, conversation).await.map_err(|fault| link.unsent(fault));
-            _ = self.serve(visit, Wish::of(Era::Legacy), end).await;
-        }
+        let Some(lease) = self.sessions.of_conversation(visit, &self.name, conversation).await else { return };
+        let end = async |link: &Link<'_>| {
+            self.sessions.end(link, conversation, &lease).await.map_err(|fault| link.unsent(fault))
+        };
+        _ = self.serve(visit, Wish::of(Era::Legacy), end).await;
     }
 
     async fn link<'a>(

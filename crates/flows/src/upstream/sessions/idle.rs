@@ -3,57 +3,80 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
+use super::store::Store;
 use super::table::Slot;
 use crate::worker::Worker;
 
 pub const IDLE_MS: u64 = 3_600_000;
-const SWEEP_MS: u64 = 60_000;
-/// So many sessions are closed before the worker attends to its requests again.
-const CLOSED_AT_ONCE: usize = 16;
+const SWEEP_MS: u64 = 10 * 60_000;
+/// So many slots are looked at before the worker attends to its requests again.
+const SLOTS_AT_ONCE: usize = 16;
 
-/// The slots that this worker has filled, each with the time at which to look at it again.
-#[derive(Clone, Default)]
-pub struct IdleCloser(Rc<RefCell<Option<FxHashMap<u32, u64>>>>);
+#[derive(Default)]
+pub struct IdleCloser {
+    /// The slots whose sessions this worker has used. There is a job that looks at them while this is `Some`.
+    watched: RefCell<Option<FxHashSet<u32>>>,
+    pub store: Option<Rc<dyn Store>>,
+}
 
 impl IdleCloser {
-    pub fn watch(&self, worker: &Worker, slot: u32) {
-        let mut watched = self.0.borrow_mut();
+    pub fn new(store: Option<Rc<dyn Store>>) -> Rc<Self> {
+        Rc::new(Self { watched: RefCell::default(), store })
+    }
+
+    pub fn watch(self: &Rc<Self>, worker: &Worker, slot: u32) {
+        let mut watched = self.watched.borrow_mut();
         if watched.is_none() {
-            let closer = self.clone();
+            let closer = Rc::clone(self);
             worker.spawn(async move |worker| closer.run(worker).await);
         }
-        watched.get_or_insert_default().insert(slot, worker.now_ms() + IDLE_MS);
+        watched.get_or_insert_default().insert(slot);
     }
 
     /// Ends when nothing is left to watch, so that an idle proxy has no timer.
     async fn run(&self, worker: &Worker) {
-        while self.0.borrow_mut().take_if(|watched| watched.is_empty()).is_none() {
+        while self.watched.borrow_mut().take_if(|watched| watched.is_empty()).is_none() {
             worker.io.sleep(SWEEP_MS).await;
-            for slots in self.take_due(worker.now_ms()).chunks(CLOSED_AT_ONCE) {
-                for &number in slots {
-                    self.close_if_idle(worker, number);
+            let slots = self.watched.replace(Some(FxHashSet::default())).unwrap_or_default();
+            for (count, number) in slots.into_iter().enumerate() {
+                if self.is_still_used(worker, number).await {
+                    self.watched.borrow_mut().get_or_insert_default().insert(number);
                 }
-                worker.io.pause().await;
+                if (count + 1) % SLOTS_AT_ONCE == 0 {
+                    worker.io.pause().await;
+                }
             }
         }
     }
 
-    fn take_due(&self, now_ms: u64) -> Vec<u32> {
-        let mut watched = self.0.borrow_mut();
-        watched.get_or_insert_default().extract_if(|_, due_ms| *due_ms <= now_ms).map(|(number, _)| number).collect()
-    }
-
-    fn close_if_idle(&self, worker: &Worker, number: u32) {
+    /// Closes the slot's session if it is not.
+    async fn is_still_used(&self, worker: &Worker, number: u32) -> bool {
         let host = &*worker.io.host;
         let slot = Slot::read(host, number);
-        let Some(entry) = &slot.entry else { return };
-        let due_ms = entry.used_ms + IDLE_MS;
-        if due_ms <= worker.now_ms() && slot.replace(host, None) {
-            entry.close(host);
-        } else {
-            self.0.borrow_mut().get_or_insert_default().insert(number, due_ms);
+        let Some(entry) = &slot.entry else { return false };
+        let unused_ms = worker.now_ms().saturating_sub(entry.used_ms);
+        let store = self.store.as_ref().filter(|_| !entry.record.is_empty());
+        if let Some(store) = store.filter(|_| unused_ms < 2 * SWEEP_MS) {
+            store.renew(worker, entry.id, &entry.record).await;
         }
+        if unused_ms < IDLE_MS {
+            return true;
+        }
+        if let Some(store) = store
+            && store
+                .read(worker, entry.id)
+                .await
+                .is_none_or(|record| record.is_some_and(|it| it.sealed == entry.record))
+        {
+            // Another replica is using it, or may be.
+            return true;
+        }
+        if !slot.replace(host, None) {
+            return true;
+        }
+        entry.close(host);
+        false
     }
 }

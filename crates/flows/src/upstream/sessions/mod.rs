@@ -5,19 +5,22 @@
 
 mod churn;
 mod idle;
+mod lease;
+mod store;
 mod table;
 
 use std::cell::Cell;
+use std::rc::Rc;
 
-use toolweir_json::{Value, object, scan_reply};
-use toolweir_mcp::translate::{brief_info, for_modern_client::severity};
-use toolweir_mcp::{Roles, method, rpc};
+use toolweir_mcp::rpc;
 use toolweir_seal::Digest;
 
 use self::churn::Churn;
 use self::idle::IdleCloser;
-use self::table::{Entry, Key, Slot};
-use super::{Dialect, Link, Session};
+pub use self::lease::Lease;
+pub use self::store::Store;
+use self::table::Key;
+use super::Link;
 use crate::answer::{Failure, Fault};
 use crate::request::{Conversation, Request, Visit};
 use crate::runtime::{Host, LogLevel, SendError};
@@ -26,83 +29,105 @@ use crate::runtime::{Host, LogLevel, SendError};
 const CALLERS_SHARE: u32 = 128;
 /// How many it may hold on all servers together for its legacy clients' sessions.
 const CONVERSATIONS_SHARE: u32 = 4096;
-const TOUCH_MS: u64 = 60_000;
-const MAX_CLOSING_BYTES: usize = 8 << 10;
 const LOG_PAUSE_MS: u64 = 60_000;
 
 /// One worker's part in keeping one server's sessions.
 #[derive(Default)]
 pub struct Sessions {
-    closer: IdleCloser,
+    closer: Rc<IdleCloser>,
     churn: Churn,
     quiet_until_ms: Cell<u64>,
 }
 
-/// The use of a session for one request. It must be given back with [`Lease::release`].
-pub struct Lease {
-    pub session: Session,
-    /// The server's name and version, as JSON.
-    pub server_info: String,
-    /// The least severe log level that the server sends; `None` if it has no logging.
-    logs_from: Option<usize>,
-    place: Option<Place>,
-    /// It was opened for an earlier request, so the server may have forgotten it.
-    pub reused: bool,
-    /// Nobody else knows it, and nothing waits in it.
-    pub closes: bool,
-}
-
-struct Place {
-    slot: u32,
-    id: Digest,
-    used_ms: u64,
-}
-
 impl Sessions {
+    /// With a store, a conversation finds its session from any replica.
+    pub fn new(store: Option<Rc<dyn Store>>) -> Self {
+        Self { closer: IdleCloser::new(store), ..Self::default() }
+    }
+
     pub async fn acquire(&self, link: &Link<'_>, request: &Request<'_>) -> Result<Lease, Failure> {
         let Some(key) = key_of(link, request) else { return Ok(Box::pin(Lease::open(link, request)).await?.0) };
-        match Lease::find(link, key) {
+        match self.find(link, key) {
             Some(lease) => Ok(lease),
             None => Box::pin(self.open_and_keep(link, request, key)).await,
         }
     }
 
-    /// Whether the table has a session of this conversation's on the backend.
-    pub fn has_session(visit: Visit<'_>, backend: &str, conversation: Conversation<'_>) -> bool {
-        conversation_key(visit, backend, conversation).find(&*visit.worker.io.host).is_some()
+    /// Drops a session that the server no longer knows.
+    pub async fn forget(&self, link: &Link<'_>, request: &Request<'_>, lease: Lease) {
+        if let Some(key) = key_of(link, request) {
+            self.remove(link, key, &lease).await;
+        }
+        // In case we misread the refusal, and it lives on.
+        link.close(&lease.session);
+    }
+
+    /// The session that a conversation has on the backend, if any.
+    pub async fn of_conversation(
+        &self,
+        visit: Visit<'_>,
+        backend: &str,
+        conversation: Conversation<'_>,
+    ) -> Option<Lease> {
+        let key = conversation_key(visit, backend, conversation);
+        let recorded = match &self.closer.store {
+            Some(store) => store.read(visit.worker, key.id).await.flatten().and_then(Lease::in_record),
+            None => None,
+        };
+        recorded.or_else(|| Lease::in_slot(&key.find(&*visit.worker.io.host)?))
     }
 
     /// Closes a conversation's session, and waits until the server has answered.
-    pub async fn end(&self, link: &Link<'_>, conversation: Conversation<'_>) -> Result<(), Fault> {
-        let Some(lease) = Lease::find(link, conversation_key(link.visit, link.name, conversation)) else {
-            return Ok(());
-        };
-        lease.rewrite(link, None);
+    pub async fn end(&self, link: &Link<'_>, conversation: Conversation<'_>, lease: &Lease) -> Result<(), Fault> {
+        self.remove(link, conversation_key(link.visit, link.name, conversation), lease).await;
         if lease.session.id.is_some() {
             link.deliver(&link.aside("DELETE", lease.session.headers(), b"")).await?;
         }
         Ok(())
     }
 
+    fn find(&self, link: &Link<'_>, key: Key) -> Option<Lease> {
+        let slot = key.find(host_of(link))?;
+        let mut lease = Lease::in_slot(&slot)?;
+        // The worker that opened it may have been replaced since.
+        if lease.touch(link) {
+            self.closer.watch(link.visit.worker, slot.number);
+        }
+        Some(lease)
+    }
+
+    async fn remove(&self, link: &Link<'_>, key: Key, lease: &Lease) {
+        if let Some(store) = self.closer.store.as_ref().filter(|_| !lease.record.is_empty()) {
+            store.remove(link.visit.worker, key.id, &lease.record).await;
+        }
+        let kept = key.find(host_of(link)).and_then(|slot| Lease::in_slot(&slot));
+        if let Some(kept) = kept.filter(|kept| kept.session == lease.session) {
+            kept.rewrite(link, None);
+        }
+    }
+
     async fn open_and_keep(&self, link: &Link<'_>, request: &Request<'_>, key: Key) -> Result<Lease, Failure> {
         let began_ms = link.visit.worker.now_ms();
         let flight = link.visit.worker.io.lead(key.id).await;
         if flight.is_none() {
-            if let Some(lease) = Lease::find(link, key) {
+            if let Some(lease) = self.find(link, key) {
                 return Ok(lease);
             }
             if link.has_waited_out(began_ms) {
                 return Err(link.unsent(SendError::TimedOut));
             }
         }
-        let (lease, _) = Lease::open(link, request).await?;
+        let lease = match (request.conversation, &self.closer.store) {
+            (Some(_), Some(store)) => open_for_all_replicas(&**store, link, request, key.id).await?,
+            _ => Lease::open(link, request).await?.0,
+        };
         if request.conversation.is_none() {
             self.churn.note_new_session(link, key.owner);
         }
         Ok(self.keep(link, key, lease))
     }
 
-    /// Puts a new session into the table. If another worker has been quicker, gives that one's instead.
+    /// Puts a session into the table. If another worker has been quicker, gives that one's instead.
     fn keep(&self, link: &Link<'_>, key: Key, lease: Lease) -> Lease {
         let host = host_of(link);
         let entry = lease.entry(link, key.id);
@@ -111,15 +136,15 @@ impl Sessions {
                 break;
             }
             if slot.replace(host, Some(&entry)) {
-                if let Some(evicted) = &slot.entry {
+                // One that has a record may be in use on another replica.
+                if let Some(evicted) = slot.entry.as_ref().filter(|evicted| evicted.record.is_empty()) {
                     evicted.close(host);
                 }
                 self.closer.watch(link.visit.worker, slot.number);
-                let place = Place { slot: slot.number, id: key.id, used_ms: entry.used_ms };
-                return Lease { place: Some(place), closes: false, ..lease };
+                return lease.placed(slot.number, &entry);
             }
         }
-        let Some(kept) = Lease::find(link, key) else {
+        let Some(kept) = self.find(link, key) else {
             self.report_no_room(link, key);
             return lease;
         };
@@ -168,118 +193,29 @@ fn host_of<'a>(link: &Link<'a>) -> &'a dyn Host {
     &*link.visit.worker.io.host
 }
 
-impl Lease {
-    /// A session that a sealed token named.
-    pub fn resumed(session: Session, server_info: String, closes: bool) -> Self {
-        Self { session, server_info, logs_from: None, place: None, reused: true, closes }
+/// The session that the store has, or else a new one. While the store fails, that is this replica's alone.
+async fn open_for_all_replicas(
+    store: &dyn Store,
+    link: &Link<'_>,
+    request: &Request<'_>,
+    id: Digest,
+) -> Result<Lease, Failure> {
+    let recorded = store.read(link.visit.worker, id).await;
+    let is_unrecorded = matches!(recorded, Some(None));
+    if let Some(lease) = recorded.flatten().and_then(Lease::in_record) {
+        return Ok(lease);
     }
-
-    /// Opens a session of the request's own, and returns it with the result of `initialize`.
-    pub async fn open(link: &Link<'_>, request: &Request<'_>) -> Result<(Self, String), Failure> {
-        let (session, hello) = link.initialize(request.client).await.map_err(|fault| link.unsent(fault))?;
-        if let Err(fault) = link.tell(&session, &rpc::request(None, method::INITIALIZED, |_| {})).await {
-            link.close(&session);
-            return Err(link.unsent(fault));
-        }
-        let document = scan_reply(hello.as_bytes(), 2).map_err(|_| link.unsent(Fault::NotMcp))?;
-        let logs_from = document.root().path(&["capabilities", "logging"]).map(|_| usize::MAX);
-        let server_info = brief_info(document.root().get("serverInfo"));
-        Ok((Self { session, server_info, logs_from, place: None, reused: false, closes: true }, hello))
+    let (own, _) = Lease::open(link, request).await?;
+    if !is_unrecorded {
+        return Ok(own);
     }
-
-    pub fn release(self, link: &Link<'_>) {
-        if self.closes {
-            link.close(&self.session);
-        }
+    let Some(recorded) = store.offer(link.visit.worker, id, &own.to_json()).await.and_then(Lease::in_record) else {
+        return Ok(own);
+    };
+    if recorded.session != own.session {
+        own.release(link);
     }
-
-    /// Takes a session that the server no longer knows out of the table.
-    pub fn forget(self, link: &Link<'_>) {
-        self.rewrite(link, None);
-        // In case we misread the refusal, and it lives on.
-        link.close(&self.session);
-    }
-
-    /// Has the server send logs from `level` on, unless it does already.
-    pub async fn enable_logs(&mut self, link: &Link<'_>, level: Value<'_>) -> Result<(), Failure> {
-        let Some(wanted) = severity(level).filter(|wanted| self.logs_from.is_some_and(|sent| *wanted < sent)) else {
-            return Ok(());
-        };
-        match link
-            .ask(Dialect::Legacy(&self.session), method::SET_LEVEL, &|params| _ = params.raw("level", level.raw()))
-            .await
-        {
-            Ok(_) | Err(Fault::Rpc { status: 200, .. }) => self.logs_from = Some(wanted),
-            Err(fault) => return Err(link.unsent(fault)),
-        }
-        self.save(link);
-        Ok(())
-    }
-
-    /// Keeps a session that is in use from looking idle.
-    pub fn touch(&mut self, link: &Link<'_>) {
-        if self.place.as_ref().is_some_and(|place| link.visit.worker.now_ms() > place.used_ms + TOUCH_MS) {
-            self.save(link);
-        }
-    }
-
-    fn save(&mut self, link: &Link<'_>) {
-        let Some(place) = &mut self.place else { return };
-        place.used_ms = link.visit.worker.now_ms();
-        let id = place.id;
-        self.rewrite(link, Some(&self.entry(link, id)));
-    }
-
-    /// Writes this lease's slot, if its session is still the one there.
-    fn rewrite(&self, link: &Link<'_>, entry: Option<&Entry>) {
-        let Some(place) = &self.place else { return };
-        let slot = Slot::read(host_of(link), place.slot);
-        if Self::in_slot(&slot).is_some_and(|kept| kept.session == self.session) {
-            slot.replace(host_of(link), entry);
-        }
-    }
-
-    fn find(link: &Link<'_>, key: Key) -> Option<Self> {
-        let mut lease = Self::in_slot(&key.find(host_of(link))?)?;
-        lease.touch(link);
-        Some(lease)
-    }
-
-    fn in_slot(slot: &Slot) -> Option<Self> {
-        let entry = slot.entry.as_ref()?;
-        let place = Place { slot: slot.number, id: entry.id, used_ms: entry.used_ms };
-        Some(Self { place: Some(place), ..Self::from_json(&entry.session)? })
-    }
-
-    fn from_json(json: &[u8]) -> Option<Self> {
-        let document = scan_reply(json, 1).ok()?;
-        let root = document.root();
-        let logs_from = root.get("logs").and_then(|level| level.as_i64()?.try_into().ok());
-        Some(Self { logs_from, ..Self::resumed(Session::read(root)?, root.get("server")?.raw().to_owned(), false) })
-    }
-
-    fn to_json(&self) -> String {
-        object(|out| {
-            self.session.write(out);
-            out.raw("server", &self.server_info);
-            if let Some(level) = self.logs_from {
-                out.raw("logs", &level.min(8).to_string());
-            }
-        })
-    }
-
-    fn entry(&self, link: &Link<'_>, id: Digest) -> Entry {
-        // Only the credentials that opened a session can close it, and they are gone with this request.
-        let closing = [Roles::CREDENTIAL | Roles::UNREAD, Roles::empty()].into_iter().find_map(|kept| {
-            self.session.id.as_ref()?;
-            let mut request = link.aside("DELETE", self.session.headers(), b"");
-            request.keep &= kept;
-            let closing = Entry::closing_request(&link.pool.cluster, &link.visit.exchange.callout_headers(&request));
-            (closing.len() <= MAX_CLOSING_BYTES).then_some(closing)
-        });
-        let session = self.to_json().into_bytes();
-        Entry { id, used_ms: link.visit.worker.now_ms(), session, closing: closing.unwrap_or_default() }
-    }
+    Ok(recorded)
 }
 
 /// Whether the server refused a request, without running it, because it does not know the session or is gone.

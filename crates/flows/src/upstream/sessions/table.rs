@@ -31,6 +31,8 @@ pub struct Entry {
     pub used_ms: u64,
     /// JSON.
     pub session: Vec<u8>,
+    /// What a store has of it, sealed. Empty for a session that only this proxy knows.
+    pub record: Vec<u8>,
     /// The request that closes the session: its cluster, then names and values, each ended by a zero byte.
     pub closing: Vec<u8>,
 }
@@ -95,18 +97,19 @@ impl Entry {
     }
 
     fn encode(&self) -> Vec<u8> {
-        [&self.id.0, &self.used_ms.to_le_bytes()[..], &self.session, b"\0", &self.closing].concat()
+        [&self.id.0, &self.used_ms.to_le_bytes()[..], &self.session, b"\0", &self.record, b"\0", &self.closing].concat()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let (id, rest) = bytes.split_first_chunk()?;
         let (used_ms, rest) = rest.split_first_chunk()?;
-        let (session, rest) = rest.split_at_checked(memchr::memchr(0, rest)?)?;
+        let mut parts = rest.splitn(3, |&byte| byte == 0).map(<[u8]>::to_vec);
         Some(Self {
             id: Digest(*id),
             used_ms: u64::from_le_bytes(*used_ms),
-            session: session.to_vec(),
-            closing: rest.get(1..)?.to_vec(),
+            session: parts.next()?,
+            record: parts.next()?,
+            closing: parts.next()?,
         })
     }
 }
