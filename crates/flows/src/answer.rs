@@ -194,7 +194,9 @@ impl BackendFailure {
 impl std::fmt::Display for BackendFailure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "Backend '{}' {}.", self.backend, self.fault)?;
-        if self.may_have_run {
+        if matches!(self.fault, Fault::Send(SendError::NoRoom)) {
+            out.write_str(" Do not repeat a call that changes anything.")?;
+        } else if self.may_have_run {
             out.write_str(
                 " The outcome is unknown: read the current state to see whether the request took effect \
                 before you repeat it.",

@@ -49,7 +49,8 @@ impl TaskIds<'_> {
     pub fn open(&self, request: &Request<'_>) -> Result<Vec<u8>, Refusal> {
         require_tasks(request)?;
         let (visit, token) = (request.visit, request.message.name.as_deref().unwrap_or_default());
-        let task = self.sealer.open(visit.worker, binding(visit, self.purpose, &[]), token.as_bytes());
+        let open = |binding| self.sealer.open(visit.worker, binding, token.as_bytes());
+        let task = crate::token::open(visit, self.purpose, &[], open);
         task.map_err(|error| unknown_task(&error.to_string()))
     }
 }

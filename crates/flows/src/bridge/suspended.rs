@@ -45,7 +45,9 @@ pub enum Awaited {
 pub fn open(sealer: &Sealer, link: &Link<'_>, request: &Request<'_>) -> Result<Option<Retry>, Refusal> {
     let Some(token) = request.message.param("requestState") else { return Ok(None) };
     let refused = |why: &str| Refusal::InvalidParams(format!("requestState is refused: {why}"));
-    let payload = sealer.open(link.visit.worker, binding(link, request), token.text().as_bytes());
+    let open = |binding| sealer.open(link.visit.worker, binding, token.text().as_bytes());
+    let subject = [link.name.as_bytes(), &request.action_digest().0];
+    let payload = token::open(link.visit, Purpose::SuspendedCall, &subject, open);
     let payload = payload.map_err(|error| refused(&error.to_string()))?;
     if payload.is_empty() {
         return Ok(Some(Retry::Start));

@@ -21,7 +21,7 @@ const MAX_IN_PLACE: usize = 512 << 10;
 const LINGER_MS: u64 = 100;
 
 pub struct Exchange {
-    io: Rc<Io>,
+    pub(super) io: Rc<Io>,
     pub(super) stream: Stream,
     pub headers: Headers,
     /// Set once the caller is authenticated.

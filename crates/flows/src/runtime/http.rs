@@ -107,6 +107,8 @@ pub enum SendError {
     BrokeOff,
     #[error("sent a reply over the limit of {0} bytes")]
     TooLarge(usize),
+    #[error("answered, so the request did run, but the gateway is short of memory and dropped the large reply")]
+    NoRoom,
     #[error("was not waited for, because the client left")]
     ClientGone,
 }

@@ -30,6 +30,8 @@ pub struct Io {
     /// The period that the proxy was last asked for.
     tick_ms: Cell<Option<u32>>,
     flights: RefCell<Vec<Flight>>,
+    /// Of the large replies that the proxy is collecting for this worker.
+    pub(super) collecting_bytes: Cell<usize>,
 }
 
 enum Callout {
@@ -52,6 +54,7 @@ impl Io {
             alarms: RefCell::default(),
             tick_ms: Cell::default(),
             flights: RefCell::default(),
+            collecting_bytes: Cell::default(),
         }
     }
 

@@ -7,6 +7,7 @@ mod filter;
 mod host;
 mod http;
 mod io;
+mod large_reply;
 mod memory;
 mod reply;
 mod stream;

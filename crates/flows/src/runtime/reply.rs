@@ -5,7 +5,7 @@ use toolweir_mcp::{Headers, Roles};
 use super::edit::Edit;
 use super::io::until;
 use super::stream::State;
-use super::{Exchange, Response, SendError, Side};
+use super::{Exchange, LARGE_REPLY_BYTES, Response, SendError, Side};
 
 /// A backend's reply, whose body may still be coming.
 pub struct Reply<'a> {
@@ -22,11 +22,18 @@ impl Reply<'_> {
     }
 
     pub async fn body(&mut self, limit: usize) -> Result<Vec<u8>, SendError> {
-        let Exchange { stream, .. } = self.exchange;
         if let Some((_, body)) = self.callout.as_deref_mut() {
             return if body.len() > limit { Err(SendError::TooLarge(limit)) } else { Ok(std::mem::take(body)) };
         }
         self.exchange.publish_id();
+        match self.small_body(limit.min(LARGE_REPLY_BYTES)).await {
+            Err(SendError::TooLarge(_)) => Box::pin(self.large_body(limit)).await,
+            body => body,
+        }
+    }
+
+    async fn small_body(&self, limit: usize) -> Result<Vec<u8>, SendError> {
+        let stream = &self.exchange.stream;
         stream.response.ignores_up_to.set(Some(limit));
         until(|| match stream.unread_response() {
             _ if stream.closed.get() => Some(Err(SendError::ClientGone)),

@@ -43,7 +43,8 @@ impl State {
     /// What a task's id holds, if the request is about one of this stage's tasks.
     fn open_task(&self, request: &Request<'_>) -> Option<Result<Vec<u8>, Refusal>> {
         let token = request.message.name.as_deref()?.strip_prefix(PREFIX)?;
-        let opened = self.open(request, binding(request.visit, Purpose::Task, &[]), token);
+        let opened =
+            crate::token::open(request.visit, Purpose::Task, &[], |binding| self.open(request, binding, token));
         Some(opened.map_err(|error| unknown_task(&error.to_string())))
     }
 }

@@ -133,3 +133,12 @@ fn a_task_outlives_a_cookie() {
 
     assert_eq!(poller.ask("tasks/get", task.clone()).result()["taskId"], task["taskId"]);
 }
+
+#[test]
+fn a_new_cookie_brings_no_new_allowance() {
+    let (proxy, service) = payments_with(json!({ "tools": { "pay": { "rate": "1/min" } } }));
+
+    let statuses = ["lb=one", "lb=two"].map(|cookie| with_cookie(&proxy, cookie).call("pay", json!({})).status);
+
+    assert_eq!((statuses, service.seen().len()), ([200, 429], 1));
+}
