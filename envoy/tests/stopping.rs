@@ -11,11 +11,11 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::json;
 use tempfile::TempDir;
 use toolweir_testkit::net::{Endpoint, Served, Setup, toolweir};
-use toolweir_testkit::{Answer, Client, Gate, KEY, Part, Rest, eventually};
+use toolweir_testkit::{Answer, Client, Gate, KEY, Part, Request, Rest, eventually};
 use toolweir_toolchain::envoy;
 
 use crate::stdio_relay::{ANSWER, before_raw_server, heard, raw_config, starts};
-use crate::support::{ENVOY_VERSIONS, SdkServer, folder_with, notes_config, with_notes};
+use crate::support::{ENVOY_VERSIONS, SdkServer, before_mcp, folder_with, notes_config, with_notes};
 
 const HOSTS: [fn(Setup) -> Setup; 3] = [|current| current, Setup::on_oldest_envoy, Setup::on_embedded_host];
 /// Less than calls in flight are given.
@@ -244,5 +244,25 @@ fn a_call_through_an_internal_listener_finishes() {
         });
         eventually("it has stopped", || !is_running(gateway.process.id()));
         assert!(!gateway.process.stderr().contains("are cut"));
+    }
+}
+
+#[test]
+fn a_client_that_only_listens_does_not_delay_a_stop() {
+    for on_host in HOSTS {
+        let gate = Gate::default();
+        let parts = vec![Part::Data(b": open\n\n".into()), Part::Wait(gate.clone())];
+        let server = Served::start(Rest::always(Answer::stream(200, "text/event-stream", parts)));
+        let gateway = on_host(before_mcp(json!({ "modern": server.url(), "legacy": server.url() }))).start();
+        let get = Request::new("GET").with_header("accept", "text/event-stream");
+        let get = get.with_header("mcp-protocol-version", "2025-11-25");
+        let listen = gateway.modern().request("subscriptions/listen", json!({ "notifications": {} }));
+        let streams = [get, listen].map(|request| gateway.endpoint().open(request));
+        assert_eq!(server.seen().len(), 2);
+
+        stops_promptly(gateway.process.id());
+
+        drop(streams);
+        gate.open();
     }
 }

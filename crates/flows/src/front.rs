@@ -6,6 +6,7 @@ use toolweir_settings::names::state;
 
 use crate::answer::{Answer, Failure, Outcome};
 use crate::large_answer;
+use crate::listening::Listening;
 use crate::request::{Request, Visit};
 use crate::runtime::{BodyError, Exchange, Response};
 use crate::service::Service;
@@ -23,12 +24,16 @@ pub async fn handle<S: Service>(worker: &Worker, service: &S, exchange: &Exchang
         (None, Ok(false)) => return exchange.step_aside(),
         (None, Err(refusal)) => Some(Failure::from(refusal).response(None, Era::Modern)),
         (None, Ok(true)) => {
+            let listening = Listening::begin(visit, http_method);
             let mut response = match route(service, visit, http_method).await {
                 Ok(Answer::Passed) => None,
                 Ok(Answer::Ready(response)) => Some(response),
                 Err(failure) => Some(failed(visit, failure, None, Era::Modern)),
             };
             exchange.publish_trail(visit.trail().conclude(worker, exchange.request_id(), response.as_mut()));
+            if let Some(listening) = listening.filter(|_| response.is_none()) {
+                listening.until_closed().await;
+            }
             response
         }
     };

@@ -20,6 +20,7 @@ mod holder;
 mod idempotency;
 mod large_answer;
 mod ledger;
+mod listening;
 mod lookup;
 mod oauth;
 mod policy;
