@@ -78,3 +78,18 @@ fn a_command_that_cannot_serve_is_named_with_its_place() {
         assert!(code == 1 && said.contains(&format!("toolweir.yaml:1:14: backend `only`: {cause}")), "{said}");
     }
 }
+
+#[test]
+fn a_secret_that_a_server_was_given_reaches_no_client() {
+    let cases = [
+        ("API_TOKEN", "test+Key/0123456789", "[redacted]"),
+        ("DATABASE_URL", "postgres://app:a-long-password@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("AWS_REGION", "ap-southeast-2", "ap-southeast-2"),
+    ];
+    let mut server = server();
+    server["env"] = cases.iter().map(|(name, ..)| (*name, json!({ "env": name }))).collect();
+    let gateway = cases.iter().fold(before_mcp(server), |setup, (name, value, _)| setup.env(name, value)).start();
+    for (name, _, shown) in cases {
+        assert_eq!(gateway.modern().call("variable", json!({ "name": name })).text(), shown);
+    }
+}

@@ -29,6 +29,21 @@ const INHERITED: &[&[&str]] = &[
     &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
     &["NODE_USE_SYSTEM_CA", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "UV_NATIVE_TLS"],
 ];
+const SECRET_WORDS: [&str; 13] = [
+    "AUTH",
+    "AUTHORIZATION",
+    "COOKIE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "DSN",
+    "JWT",
+    "KEY",
+    "PASS",
+    "PASSWORD",
+    "PAT",
+    "SECRET",
+    "TOKEN",
+];
 const LOCALE_CATEGORIES: [&str; 13] = [
     "ALL",
     "ADDRESS",
@@ -148,10 +163,15 @@ fn launch(command: &Command, folder: &Path, timeout: Duration) -> Result<Launch>
     let folder = path::absolute(folder.join("."))?;
     let (program, arguments) = command.line.split_first().context("`command` is empty")?;
     let mut variables: BTreeMap<_, _> = env::vars_os().filter(|(name, _)| is_inherited(name)).collect();
+    let mut secrets = Vec::new();
     for (name, variable) in &command.env {
         let value = match variable {
             Variable::Text(text) => text.clone(),
-            Variable::Secret { env } => env::var(env).with_context(|| format!("cannot read {env}"))?,
+            Variable::Secret { env } => {
+                let value = env::var(env).with_context(|| format!("cannot read {env}"))?;
+                secrets.extend(secret_in([name, env], &value).map(str::to_owned));
+                value
+            }
         };
         variables.insert(OsString::from(name), value.into());
     }
@@ -160,9 +180,22 @@ fn launch(command: &Command, folder: &Path, timeout: Duration) -> Result<Launch>
         program: if program.contains(path::is_separator) { folder.join(program) } else { program.into() },
         arguments: arguments.to_vec(),
         variables,
+        secrets,
         folder,
         timeout,
     })
+}
+
+/// What to hide of a variable's value. A region or a folder is passed in the same way, and hiding it would garble data.
+fn secret_in<'a>(names: [&str; 2], value: &'a str) -> Option<&'a str> {
+    let value = value.trim();
+    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    let password = authority.and_then(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
+    let is_secret_name = |name: &&str| {
+        let name = name.to_ascii_uppercase();
+        name.split('_').any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))
+    };
+    password.or((names.iter().any(is_secret_name) && !Path::new(value).exists()).then_some(value))
 }
 
 /// Not every `LC_*` is the locale's: people pass secrets through SSH under such names.

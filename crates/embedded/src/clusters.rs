@@ -130,6 +130,8 @@ impl Clusters {
             let mut outgoing =
                 hyper::Request::builder().method(request.method()).uri(uri).body(request.body().into())?;
             *outgoing.headers_mut() = wire::to_map(&request.headers)?;
+            // As the clusters that `build` writes do for callouts.
+            outgoing.headers_mut().remove("x-envoy-internal");
             Ok(outgoing)
         };
         let outgoing = encode().map_err(|error| report(error, UpstreamFailure::Refused))?;

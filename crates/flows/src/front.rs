@@ -40,9 +40,6 @@ pub async fn handle<S: Service>(worker: &Worker, service: &S, exchange: &Exchang
     if let Some(response) = response {
         exchange.finish(response).await;
     }
-    if !worker.deferred.is_empty() {
-        Box::pin(worker.deferred.run()).await;
-    }
 }
 
 #[cold]

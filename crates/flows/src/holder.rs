@@ -3,15 +3,30 @@
 //! Without `identity`, [`Visit::caller`] is a digest of `Authorization` and `Cookie`. Load balancers and bot filters
 //! set a new cookie with each reply, which makes each request another caller.
 
+use toolweir_mcp::transit;
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::{Backend, Credentials, Settings};
 
 use crate::request::Visit;
 
 impl Visit<'_> {
-    /// The caller, whatever cookies come with its `Authorization`. With no such cookies, it is [`Visit::caller`].
+    /// Who is calling: the identity, or else the `Authorization`, or else the cookies that no balancer has set.
+    pub fn account(self) -> Option<Digest> {
+        match self.identity() {
+            Some(caller) => Some(caller.digest()),
+            None => self.digest_of("authorization").or_else(|| self.own_cookies()),
+        }
+    }
+
+    /// [`Visit::account`], for what is better held by a balancer's cookie than by nobody.
     pub fn holder(self) -> Option<Digest> {
-        self.digest_of("authorization").or_else(|| self.caller())
+        self.account().or_else(|| self.caller())
+    }
+
+    /// The cookies that no balancer has set.
+    pub fn own_cookies(self) -> Option<Digest> {
+        let cookies: Vec<_> = transit::own_cookies(self.headers()).collect();
+        (!cookies.is_empty()).then(|| Digest::of(&[b"cookies", &Digest::of(&cookies).0]))
     }
 
     /// The cookies, if `backend` gets them and so may tell users apart by them.

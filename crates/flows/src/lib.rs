@@ -10,7 +10,6 @@ mod backends;
 mod batch;
 mod bridge;
 mod credentials;
-mod deferred;
 mod endpoint;
 mod federation;
 mod front;

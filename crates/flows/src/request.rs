@@ -6,7 +6,7 @@ use toolweir_json::{Document, Kind, Object, Value};
 use toolweir_mcp::guard::Findings;
 use toolweir_mcp::mirror::Mirror;
 use toolweir_mcp::translate::for_server::Client;
-use toolweir_mcp::{Era, Headers, Message, Refusal, Roles, Version, header, header_value, method, rpc, trace, transit};
+use toolweir_mcp::{Era, Headers, Message, Refusal, Roles, Version, header, header_value, method, rpc, trace};
 use toolweir_policy::Caller;
 use toolweir_seal::{Digest, Digester};
 use toolweir_settings::Checks;
@@ -77,21 +77,6 @@ impl<'a> Visit<'a> {
         let mut credentials = self.headers().of(Roles::CREDENTIAL).filter(|(_, value)| !value.is_empty()).peekable();
         credentials.peek()?;
         Some(credentials.fold(&mut Digester::default(), |digest, (name, value)| digest.add(name).add(value)).finish())
-    }
-
-    /// Who is calling, whatever cookies come and go beside a token or are a balancer's.
-    pub fn account(self) -> Option<Digest> {
-        if let Some(caller) = self.identity() {
-            return Some(caller.digest());
-        }
-        let mut parts: Vec<_> = self.headers().all("authorization").filter(|value| !value.is_empty()).collect();
-        let kind: &[u8] = if parts.is_empty() { b"cookie" } else { b"authorization" };
-        if parts.is_empty() {
-            parts.extend(transit::own_cookies(self.headers()));
-        }
-        parts.first()?;
-        parts.push(kind);
-        Some(Digest::of(&parts))
     }
 
     /// Who may use a session id. Without an identity, credentials cannot serve, since a token is renewed

@@ -4,7 +4,7 @@ use toolweir_catalogue::{ArchivedTool, Catalogue};
 use toolweir_json::Value;
 use toolweir_mapping::{self as mapping, Inputs, RequestError, ResultOptions};
 use toolweir_mcp::guard::Findings;
-use toolweir_mcp::{Era, Refusal, Roles, method};
+use toolweir_mcp::{Era, Refusal, Roles, is_same_header, method};
 
 use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::credentials::Credential;
@@ -109,7 +109,7 @@ impl Rest {
                 Some(own) => (&own.route, &own.cluster, &own.authority),
                 None => (&tool.route, &tool.cluster, &tool.authority),
             };
-        let planned = rest.headers.iter().filter(|(name, _)| tailored.iter().all(|own| own.0 != *name));
+        let planned = rest.headers.iter().filter(|(name, _)| tailored.iter().all(|own| !is_same_header(own.0, name)));
         let planned = planned.map(|(name, value)| field(name, &**value));
         let mut keep = Roles::TRACING | Roles::IDEMPOTENCY;
         keep.set(Roles::CREDENTIAL, matches!(credential, Credential::Caller) && visit.identity().is_none());

@@ -24,10 +24,12 @@ pub fn open(
     }
 }
 
-/// Cookies count only if a backend gets them.
+/// Cookies beside a token count only if a backend gets them, and a balancer's never do.
 fn owner(visit: Visit<'_>) -> Option<Digest> {
     let cookies_count = visit.worker.settings.backends.iter().any(|backend| visit.cookies_for(backend).is_some());
-    if cookies_count { visit.caller() } else { visit.holder() }
+    let holder = visit.holder()?;
+    let cookies = cookies_count.then(|| visit.own_cookies()).flatten();
+    Some(cookies.map_or(holder, |cookies| Digest::of(&[&holder.0, &cookies.0])))
 }
 
 fn bound_to(owner: Option<Digest>, visit: Visit<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding {

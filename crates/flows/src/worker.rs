@@ -33,7 +33,6 @@ pub struct Worker {
     pub tool_policies: OnceCell<Rc<ToolPolicies>>,
     pub toolsets: OnceCell<Vec<Toolset>>,
     pub spelling: OnceCell<Option<Spelling>>,
-    pub deferred: crate::deferred::Deferred,
     environment: Vec<(String, String)>,
     counters: RefCell<FxHashMap<u64, u32>>,
     /// Random, so that what this worker numbers differs from what any other does.
@@ -62,7 +61,6 @@ impl Worker {
             tool_policies: OnceCell::new(),
             toolsets: OnceCell::new(),
             spelling: OnceCell::new(),
-            deferred: Default::default(),
             counters: RefCell::default(),
             name,
             serial: Cell::default(),

@@ -85,6 +85,13 @@ pub fn replace(key: &str, old: &[u8], new: &[u8]) -> Request {
     })
 }
 
+/// Gives a key that still has `value` another lease.
+pub fn move_to_lease(key: &str, value: &[u8], lease: &str) -> Request {
+    while_unchanged(key, value, "request_put", |put| {
+        put.string("value", &STANDARD.encode(value)).string("lease", lease);
+    })
+}
+
 /// Deletes a key that still has the value `old`.
 pub fn delete(key: &str, old: &[u8]) -> Request {
     while_unchanged(key, old, "request_delete_range", |_| {})

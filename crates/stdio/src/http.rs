@@ -82,7 +82,7 @@ impl Endpoint {
 
     async fn post(&self, root: Value<'_>, session: Option<&str>) -> Response {
         let (listener, events) = connection::events();
-        let mut reply = Reply::new(events, self.server.launch.timeout);
+        let mut reply = Reply::new(events, &self.server.launch);
         for message in message::each(root) {
             // Any other message answers a request, and the server's never reach a client.
             let Some(method) = message.get("method").and_then(Value::as_str) else { continue };

@@ -34,6 +34,8 @@ pub struct Launch {
     pub folder: PathBuf,
     /// Its whole environment.
     pub variables: BTreeMap<OsString, OsString>,
+    /// Those of the variables' values that no client may see.
+    pub secrets: Vec<String>,
     /// How long it may say nothing about a request.
     pub timeout: Duration,
 }

@@ -3,6 +3,7 @@
 //! Nothing is sent until the server has said something, so the gateway's own timeout holds, and a failure still has
 //! a status of its own.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use toolweir_mcp::{rpc, sse};
+use toolweir_redact::Secrets;
 
+use crate::Launch;
 use crate::connection::{Connection, Event, Events};
 use crate::failure::Cause;
 
@@ -38,12 +41,13 @@ pub fn json(status: StatusCode, body: String) -> Response {
 pub struct Reply {
     events: Events,
     timeout: Duration,
+    secrets: Secrets<'static>,
     requests: Vec<(u64, Arc<Connection>)>,
 }
 
 impl Reply {
-    pub fn new(events: Events, timeout: Duration) -> Self {
-        Self { events, timeout, requests: Vec::new() }
+    pub fn new(events: Events, launch: &Launch) -> Self {
+        Self { events, timeout: launch.timeout, secrets: Secrets::new(launch.secrets.clone()), requests: Vec::new() }
     }
 
     pub fn awaits(&mut self, number: u64, connection: Arc<Connection>) {
@@ -58,12 +62,12 @@ impl Reply {
                 && !is_batch
             {
                 let (status, retry_after) = (failure.status(), failure.retry_after());
-                let mut response = json(status, message(event).unwrap_or_default());
+                let mut response = json(status, self.message(event).unwrap_or_default());
                 response.headers_mut().extend(retry_after.map(|seconds| (RETRY_AFTER, seconds.into())));
                 return response;
             }
             needs_stream = matches!(event, Event::Progress(_) | Event::Cancelled);
-            answers.extend(message(event));
+            answers.extend(self.message(event));
         }
         match answers.len() {
             _ if needs_stream => self.stream(answers),
@@ -81,7 +85,7 @@ impl Reply {
                     sender.send(message).await.ok();
                 }
                 while let Some(event) = self.next().await {
-                    if let Some(message) = message(event) {
+                    if let Some(message) = self.message(event) {
                         sender.send(message).await.ok();
                     }
                 }
@@ -94,6 +98,19 @@ impl Reply {
         let mut response = Response::new(Either::Right(EventStream(receiver)));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(sse::MEDIA_TYPE));
         response
+    }
+
+    fn message(&self, event: Event) -> Option<String> {
+        match event {
+            Event::Progress(message) | Event::Answer(message) => Some(match self.secrets.hide_in_message(&message) {
+                Cow::Owned(hidden) => hidden,
+                Cow::Borrowed(_) => message,
+            }),
+            Event::Failed { id, failure } => {
+                Some(rpc::error(Some(&id), rpc::code::INTERNAL_ERROR, &failure.to_string(), None))
+            }
+            Event::Cancelled => None,
+        }
     }
 
     /// The gateway times only the start of a response, and only where the response can stream. This covers the rest.
@@ -113,16 +130,6 @@ impl Drop for Reply {
         for (number, connection) in &self.requests {
             connection.abandon(*number);
         }
-    }
-}
-
-fn message(event: Event) -> Option<String> {
-    match event {
-        Event::Progress(message) | Event::Answer(message) => Some(message),
-        Event::Failed { id, failure } => {
-            Some(rpc::error(Some(&id), rpc::code::INTERNAL_ERROR, &failure.to_string(), None))
-        }
-        Event::Cancelled => None,
     }
 }
 

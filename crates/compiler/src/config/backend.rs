@@ -36,7 +36,7 @@ pub struct Backend {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
-    /// When the proxy closes an unused connection (default 1h). Set it below the server's own keep-alive time.
+    /// When the proxy closes an unused connection (default 1s). Keep it below the server's own keep-alive time.
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub idle_timeout: Option<Duration>,
@@ -134,7 +134,7 @@ pub struct Command {
     /// The program and its arguments. No shell reads them.
     #[serde(rename = "command")]
     pub line: Vec<String>,
-    /// Variables to give it besides those that it inherits.
+    /// Variables to give it. It inherits only PATH, HOME, and those for the locale, proxies and certificate authorities.
     #[schemars(with = "Option<BTreeMap<String, Variable>>")]
     pub env: BTreeMap<String, Variable>,
 }

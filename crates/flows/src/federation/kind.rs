@@ -31,7 +31,7 @@ impl Kind {
         self.words().2
     }
 
-    /// A URI is left as it is, because results and other resources refer to it.
+    /// A URI takes none, because texts and other resources refer to it.
     pub fn takes_prefix(self) -> bool {
         matches!(self, Self::Tools | Self::Prompts)
     }

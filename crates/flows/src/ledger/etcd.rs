@@ -27,7 +27,7 @@ const MAX_STARTS: usize = 4;
 
 pub struct Etcd {
     client: Client,
-    sealer: Sealer,
+    pub sealer: Sealer,
     leases: RefCell<Vec<Lease>>,
 }
 
@@ -99,6 +99,16 @@ impl Etcd {
         Ok(Self { client, sealer: Sealer::new(worker)?, leases: RefCell::default() })
     }
 
+    /// Gives an entry that still has its record a whole lifetime again.
+    pub async fn prolong(&self, worker: &Worker, entry: Entry<'_>) -> Result<(), LedgerError> {
+        let lease = match self.shared_lease(worker, entry.lifetime_ms) {
+            Some(lease) => lease,
+            None => self.grant(worker, entry.lifetime_ms).await?,
+        };
+        self.client.post(&etcd::move_to_lease(&key_of(entry.id), entry.record, &lease)).await?;
+        Ok(())
+    }
+
     /// `swapped` gets the revision of the last swap that was sent. No earlier one can still land.
     async fn claim_under(
         &self,
@@ -124,7 +134,8 @@ impl Etcd {
 
     /// Has a change repeated, after the client has its answer, for as long as the entry may live.
     fn defer(&self, worker: &Worker, entry: Entry<'_>, change: Request) {
-        worker.deferred.push(self.client.clone().insist(change, worker.now_ms() + entry.lifetime_ms));
+        let insisting = self.client.clone().insist(change, worker.now_ms() + entry.lifetime_ms);
+        worker.spawn(async move |_| insisting.await);
     }
 
     fn shared_lease(&self, worker: &Worker, lifetime_ms: u64) -> Option<String> {

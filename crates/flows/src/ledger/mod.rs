@@ -7,7 +7,7 @@ mod memory;
 use toolweir_seal::Digest;
 use toolweir_state::bucket::NoRoom;
 
-use self::etcd::Etcd;
+pub use self::etcd::Etcd;
 pub use self::memory::Memory;
 use crate::runtime::LogLevel;
 use crate::service::StartError;

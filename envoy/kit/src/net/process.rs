@@ -77,7 +77,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if matches!(self.child.try_wait(), Ok(None)) {
-            // Not SIGKILL, which would leave the process's own children running.
+            // Not SIGKILL, after which its children would end only later, and its temporary files would stay.
             kill_process(Pid::from_child(&self.child), Signal::TERM).ok();
             // etcd waits for its clients to leave, which an idle Envoy never does.
             let deadline = Instant::now() + EXIT_PATIENCE;
