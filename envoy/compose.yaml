@@ -1,5 +1,5 @@
 # Runs a built gateway in the official Envoy image. A backend on this machine is at host.docker.internal.
-#   toolweir build envoy/demo/books.yaml --url http://host.docker.internal:3000 --listen 0.0.0.0:8080 --out dist/gateway
+#   toolweir build dev/demo/books.yaml --url http://host.docker.internal:3000 --listen 0.0.0.0:8080 --out dist/gateway
 #   docker compose -f envoy/compose.yaml up
 services:
   gateway:

@@ -1,5 +1,5 @@
 # Serves the REST service at 127.0.0.1:3000 as MCP tools. The CLI prints the plugin config, catalogue included:
-#   config=$(toolweir catalogue envoy/demo/books.yaml --url http://127.0.0.1:3000)
+#   config=$(toolweir catalogue dev/demo/books.yaml --url http://127.0.0.1:3000)
 #   envoy --config-yaml "$(sed "s|PLUGIN_CONFIG$|$config|" envoy/openapi.yaml)"
 static_resources:
   listeners:

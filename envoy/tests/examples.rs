@@ -63,7 +63,7 @@ fn the_router_and_the_gateway_serve_both_eras() {
 #[test]
 fn the_openapi_module_takes_the_printed_catalogue() {
     let service = serve_notes();
-    let arguments = ["catalogue", "envoy/demo/books.yaml", "--url", "http://127.0.0.1:3000"];
+    let arguments = ["catalogue", "dev/demo/books.yaml", "--url", "http://127.0.0.1:3000"];
     let printed = stdout_of(toolweir().args(arguments).current_dir(workspace()));
     let example = include_str!("../openapi.yaml").replace("PLUGIN_CONFIG\n", &printed);
     on_each_envoy(&example, &[(3000, service.address())], |endpoint| {

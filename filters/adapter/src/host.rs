@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use toolweir_flows::{Host, LogLevel, Side, StreamId};
+use toolweir_pipeline::{Host, LogLevel, Side, StreamId};
 use toolweir_mcp::{Field, Headers};
 
 use crate::abi::{self, OK, buffer, map, returned};

@@ -1,5 +1,5 @@
-//! The one layer that speaks proxy-wasm: hostcalls as a [`Host`](toolweir_flows::Host), and
-//! callbacks into a [`Filter`](toolweir_flows::Filter).
+//! The one layer that speaks proxy-wasm: hostcalls as a [`Host`](toolweir_pipeline::Host), and
+//! callbacks into a [`Filter`](toolweir_pipeline::Filter).
 //!
 //! It is written on the ABI itself. Each exported callback costs about 0.6 µs a request whether it
 //! is needed or not, and a callout's reply must be able to outlive the request that made it.
@@ -17,10 +17,10 @@ mod pairs;
 mod vm;
 
 pub use abi::allocate;
-pub use toolweir_flows as flows;
+pub use toolweir_pipeline as flows;
 pub use vm::Vm;
 
-/// Exports the callbacks of a module that runs the named service of `toolweir_flows`.
+/// Exports the callbacks of a module that runs the named service of `toolweir_pipeline`.
 #[macro_export]
 macro_rules! export_filter {
     ($service:ident) => {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use toolweir_flows::{Filter, Host, LogLevel, Service, Verdict};
+use toolweir_pipeline::{Filter, Host, LogLevel, Service, Verdict};
 
 use crate::abi::{buffer, map};
 use crate::config::{self, Config};

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use toolweir_flows::{Filter, Host, LogLevel, Service, Side, StreamId, Verdict};
+use toolweir_pipeline::{Filter, Host, LogLevel, Service, Side, StreamId, Verdict};
 use toolweir_mcp::{Field, Headers};
 use toolweir_settings::Settings;
 

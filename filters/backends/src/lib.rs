@@ -1,0 +1,1 @@
+//! Calls REST services and MCP servers of either era.

@@ -1,0 +1,1 @@
+//! Runs each request of a proxy as one async function, over a Host trait.

@@ -1,0 +1,1 @@
+//! What happens to a request between its checks and its backend.
