@@ -11,7 +11,7 @@ use toolweir_testkit::{Answer, Rest};
 
 use crate::support::{folder_with, outcome_of, stdout_of};
 
-const BOOKS: &str = include_str!("../demo/books.yaml");
+const BOOKS: &str = include_str!("../../dev/demo/books.yaml");
 
 fn run(folder: &TempDir, line: &str) -> (i32, String) {
     outcome_of(toolweir().args(line.split(' ')).current_dir(folder).env("BOOKS_TOKEN", "s3cr3t-t0ken"))

@@ -30,8 +30,10 @@ fn every_feature_gives_the_right_answer_in_every_host() {
 
 #[test]
 fn every_command_is_timed_on_a_document_and_on_ten_copies() {
-    let (binary, folder) =
-        (envoy::install(envoy::CURRENT).unwrap(), folder_with(&[("books.yaml", include_str!("../demo/books.yaml"))]));
+    let (binary, folder) = (
+        envoy::install(envoy::CURRENT).unwrap(),
+        folder_with(&[("books.yaml", include_str!("../../dev/demo/books.yaml"))]),
+    );
 
     let mut command = toolweir();
     let report = stdout_of(

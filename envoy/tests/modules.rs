@@ -54,10 +54,10 @@ fn a_module_is_built_with_simd() {
 
 #[test]
 fn a_module_holds_no_path_of_the_machine_that_built_it() {
-    let checkout = toolweir_toolchain::workspace().join("crates");
+    let [core, filters] = ["core", "filters"].map(|folder| toolweir_toolchain::workspace().join(folder));
     for (name, bytes) in modules() {
         let text = String::from_utf8_lossy(&bytes);
-        for path in [checkout.to_str().unwrap(), "/.cargo/", "/.rustup/", "/.cache/"] {
+        for path in [core.to_str().unwrap(), filters.to_str().unwrap(), "/.cargo/", "/.rustup/", "/.cache/"] {
             assert!(!text.contains(path), "{name}.wasm holds {path}");
         }
     }

@@ -35,7 +35,7 @@ fn embed_playground(packaged: &Path, profile: Profile) -> Result<(), Box<dyn Err
     let files = match profile {
         _ if packaged.is_dir() => playground::files(&packaged.join("playground"))?,
         Profile::Release => {
-            for sources in ["crates", "playground/engine", "playground/page"] {
+            for sources in ["core", "filters", "tool", "playground/engine", "playground/page"] {
                 println!("cargo::rerun-if-changed={}", workspace().join(sources).display());
             }
             playground::files(&playground::build(profile)?)?

@@ -1,4 +1,4 @@
-//! Runs the targets of `fuzz/` under libFuzzer, one at a time.
+//! Runs the targets of `dev/fuzz` under libFuzzer, one at a time.
 
 use std::fs;
 use std::process::Command;
@@ -10,7 +10,7 @@ const DEFAULT_SECONDS: u32 = 60;
 
 pub fn targets(mut arguments: &[&str]) -> Result<()> {
     let (mut chosen, mut seconds) = (Vec::new(), DEFAULT_SECONDS);
-    let mut known: Vec<String> = fs::read_dir(workspace().join("fuzz/seeds"))?
+    let mut known: Vec<String> = fs::read_dir(workspace().join("dev/fuzz/seeds"))?
         .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
         .collect::<Result<_>>()?;
     known.sort();
@@ -36,7 +36,7 @@ pub fn targets(mut arguments: &[&str]) -> Result<()> {
             failed.push(target);
         }
     }
-    ensure!(failed.is_empty(), "found a fault in: {}; each input is in fuzz/artifacts", failed.join(", "));
+    ensure!(failed.is_empty(), "found a fault in: {}; each input is in dev/fuzz/artifacts", failed.join(", "));
     Ok(())
 }
 
@@ -45,8 +45,8 @@ fn fuzz(target: &str, seconds: u32) -> Result<Command> {
     let corpus = target_dir().join("fuzz/corpus").join(target);
     fs::create_dir_all(&corpus)?;
     let mut command = cargo_fuzz("run", target)?;
-    command.arg(corpus).arg(format!("fuzz/seeds/{target}")).arg("--").arg(format!("-max_total_time={seconds}"));
-    command.args(["-dict=fuzz/words.dict", "-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"]);
+    command.arg(corpus).arg(format!("dev/fuzz/seeds/{target}")).arg("--").arg(format!("-max_total_time={seconds}"));
+    command.args(["-dict=dev/fuzz/words.dict", "-max_len=4096", "-timeout=20", "-rss_limit_mb=1024"]);
     command.args(["-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
     Ok(command)
 }
@@ -54,7 +54,8 @@ fn fuzz(target: &str, seconds: u32) -> Result<Command> {
 /// Sanitizers need a nightly compiler, and have little to find in safe code. Overflow checks and assertions are on.
 fn cargo_fuzz(subcommand: &str, target: &str) -> Result<Command> {
     let mut command = Command::new(fuzzer::install()?);
-    command.args([subcommand, "--sanitizer=none", "--debug-assertions", "--codegen-units=16", "--target-dir"]);
+    command.args([subcommand, "--fuzz-dir=dev/fuzz"]);
+    command.args(["--sanitizer=none", "--debug-assertions", "--codegen-units=16", "--target-dir"]);
     command.arg(target_dir().join("fuzz")).arg(target).current_dir(workspace());
     command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1").env("CARGO_PROFILE_RELEASE_INCREMENTAL", "true");
     Ok(command)

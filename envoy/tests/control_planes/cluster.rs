@@ -35,7 +35,7 @@ impl Cluster {
     pub fn build(host: &str, config: &Value, listen: SocketAddr) -> Self {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("keys.json"), key_set().to_string()).unwrap();
-        fs::write(folder.path().join("books.yaml"), include_str!("../../demo/books.yaml")).unwrap();
+        fs::write(folder.path().join("books.yaml"), include_str!("../../../dev/demo/books.yaml")).unwrap();
         fs::write(folder.path().join("toolweir.yaml"), config.to_string()).unwrap();
         let build = |host: &str| {
             let arguments = ["build", "toolweir.yaml", "--hostname", HOSTNAME, "--for", host, "--out", host];

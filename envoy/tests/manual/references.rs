@@ -13,7 +13,7 @@ use toolweir_toolchain::workspace;
 use super::pages::Page;
 use super::{assert_all, shell};
 
-const SOURCE_FOLDERS: [&str; 6] = ["crates/", "envoy/", "filters/", "host-test/", "playground/", "xtask/"];
+const SOURCE_FOLDERS: [&str; 7] = ["core/", "dev/", "envoy/", "filters/", "host-test/", "playground/", "tool/"];
 
 #[test]
 fn links_lead_to_files_and_headings() {

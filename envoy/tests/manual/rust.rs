@@ -47,7 +47,7 @@ pub fn is_a_manifest(block: &Block) -> Result<()> {
 pub fn names_what_exists(arguments: &[&str]) -> Result<()> {
     static PACKAGES: LazyLock<Vec<Value>> = LazyLock::new(|| packages(workspace()));
     if let ["xtask", task, rest @ ..] = arguments {
-        let usage = fs::read_to_string(workspace().join("xtask/src/main.rs"))?;
+        let usage = fs::read_to_string(workspace().join("dev/xtask/src/main.rs"))?;
         ensure!(usage.contains(&format!("\n  {task} ")), "xtask has no such command");
         return if *task == "bench" { shell::parses(&[&["toolweir", "bench"], rest].concat()) } else { Ok(()) };
     }

@@ -3,8 +3,8 @@
 //! The format is the one that Higress's controller writes, and the matching is that of its SDKs: the first rule that
 //! matches wins, then the top-level config, and with neither the request passes untouched.
 
-use toolweir_pipeline::{Host, StreamId};
 use toolweir_json::Value;
+use toolweir_pipeline::{Host, StreamId};
 
 use crate::host::Proxy;
 

@@ -5,8 +5,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use toolweir_pipeline::{Host, LogLevel, Side, StreamId};
 use toolweir_mcp::{Field, Headers};
+use toolweir_pipeline::{Host, LogLevel, Side, StreamId};
 
 use crate::abi::{self, OK, buffer, map, returned};
 use crate::pairs;

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolweir_pipeline::Side;
 use toolweir_mcp::{Version, client};
+use toolweir_pipeline::Side;
 use toolweir_sample::{Fill, arguments};
 use toolweir_settings::names::ROUTE_HEADER;
 

@@ -1,9 +1,9 @@
 //! The guard's verdict on a request, and where that request disagrees with itself.
 
 use serde_json::{Value, json};
-use toolweir_pipeline::{Guard, Side};
 use toolweir_mcp::guard::Findings;
 use toolweir_mcp::{Era, Headers, Message, Mismatch, header, method, mirror};
+use toolweir_pipeline::{Guard, Side};
 use toolweir_settings::{LOOPBACK_ORIGINS, Settings};
 
 use crate::document::{Document, Tool};

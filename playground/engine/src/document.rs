@@ -6,8 +6,8 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolweir_catalogue::Draft;
-use toolweir_pipeline::Rest;
 use toolweir_openapi::{Diagnostic, Location, Options, Service, Sources, TOKENS_WORTH_A_SEARCH, compile, tokens};
+use toolweir_pipeline::Rest;
 use toolweir_search::{Indexer, Segment, ToolText, rank};
 use toolweir_settings::{Backend, Settings};
 

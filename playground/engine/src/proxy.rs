@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use toolweir_pipeline::{Filter, Host, LogLevel, Service, Side, StreamId, Verdict};
 use toolweir_mcp::{Field, Headers};
+use toolweir_pipeline::{Filter, Host, LogLevel, Service, Side, StreamId, Verdict};
 use toolweir_settings::Settings;
 
 use crate::http::Http;

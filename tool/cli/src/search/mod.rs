@@ -8,8 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use toolweir_compiler::search::Embeddings;
 use toolweir_compiler::{Location, Project};
-use toolweir_search_model::{Hub, Model};
 use toolweir_search::ToolText;
+use toolweir_search_model::{Hub, Model};
 
 /// Runs the config's model over its tools, as linking needs when the config asks for search.
 pub fn embed(project: &mut Project) -> Result<()> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use toolweir_compiler::Project;
 use toolweir_compiler::search::{bake_index, chosen_model};
-use toolweir_local_host::Embedded;
 use toolweir_json::{Kind, Value, scan_reply};
+use toolweir_local_host::Embedded;
 use toolweir_search::{Baked, Keywords, ToolText, rank};
 
 use super::{embeddings, folder_of};

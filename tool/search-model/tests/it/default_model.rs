@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use serde_json::json;
-use toolweir_search_model::{Hub, Model, Transformer};
 use toolweir_search::{Indexer, Table, ToolText, rank};
+use toolweir_search_model::{Hub, Model, Transformer};
 
 fn folders() -> (PathBuf, PathBuf) {
     let cache = toolweir_toolchain::cache_dir().expect("there is a home folder");

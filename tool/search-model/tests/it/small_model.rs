@@ -7,8 +7,8 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use toolweir_search_model::{Hub, Model};
 use toolweir_search::Table;
+use toolweir_search_model::{Hub, Model};
 use toolweir_testkit::net::Served;
 use toolweir_testkit::{Answer, Rest};
 

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use toolweir_compiler::config::suggestion;
-use toolweir_local_host::Embedded;
 use toolweir_host_test::{Request, Response};
 use toolweir_json::Value;
+use toolweir_local_host::Embedded;
 use toolweir_openapi::Effect;
 
 use self::pretence::Pretence;
