@@ -1,6 +1,7 @@
 //! The official TypeScript and Python SDKs, as clients and as servers.
 
 use serde_json::{Value, json};
+use toolweir_compiler::module::Kind;
 use toolweir_demo::Demo;
 use toolweir_testkit::net::{free_address, toolweir};
 use toolweir_testkit::{LEGACY, MODERN};
@@ -28,8 +29,15 @@ fn call((script, version): SdkClient, url: &str, tool: &str, arguments: Value) -
 
 #[test]
 fn every_client_uses_the_demo() {
-    let demo = Demo::start(toolweir(), &free_address().to_string());
+    assert_every_client_uses(&Demo::start(toolweir::modules::unbaked(Kind::OpenApi), free_address()));
+}
 
+#[test]
+fn the_command_that_the_demo_shows_serves_the_same() {
+    assert_every_client_uses(&Demo::start_with_command(toolweir(), free_address()));
+}
+
+fn assert_every_client_uses(demo: &Demo) {
     let tour = demo.tour();
     let mismatch = "HTTP 400, code -32020: Header mismatch: Mcp-Name header 'getBook' does not match body value";
     assert!(["Frankenstein", "Middlemarch", mismatch].iter().all(|shown| tour.contains(shown)), "{tour}");

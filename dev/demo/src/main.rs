@@ -1,21 +1,20 @@
-//! usage: toolweir-demo PATH_TO_TOOLWEIR [--once]
+//! usage: toolweir-demo PATH_TO_OPENAPI_MODULE [--once]
 
-use std::io;
-use std::net::TcpListener;
-use std::process::Command;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::{fs, io};
 
 use tokio::signal::unix::{SignalKind, signal};
 use toolweir_demo::Demo;
-
-const USUAL_ADDRESS: &str = "127.0.0.1:8080";
+use toolweir_testkit::net::free_address;
 
 fn main() -> io::Result<()> {
     let mut arguments = std::env::args_os().skip(1);
-    let toolweir = Command::new(arguments.next().expect("the path of toolweir"));
+    let module = fs::read(arguments.next().expect("the path of openapi.wasm"))?;
     let once = arguments.any(|argument| argument == "--once");
 
-    let listen = if TcpListener::bind(USUAL_ADDRESS).is_ok() { USUAL_ADDRESS } else { "127.0.0.1:0" };
-    let demo = Demo::start(toolweir, listen);
+    let usual = SocketAddr::from((Ipv4Addr::LOCALHOST, 8080));
+    let listen = if TcpListener::bind(usual).is_ok() { usual } else { free_address() };
+    let demo = Demo::start(&module, listen);
     println!("{}", demo.tour());
     if once { Ok(()) } else { wait_for_stop() }
 }

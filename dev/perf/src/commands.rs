@@ -1,37 +1,37 @@
 //! The time that each command takes, on documents of several sizes.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use toolweir_bench::envoy::Rig;
+use toolweir_bench::envoy::process::Process;
 use toolweir_sample::Fill;
-
-use crate::Rig;
-use crate::process::Process;
 
 const MOST_RUNS: usize = 3;
 const BACKENDS: usize = 10;
 
-pub fn run(rig: &Rig<'_>, document: Option<&Path>) -> Result<()> {
-    println!("Milliseconds of wall time, as the best of up to {MOST_RUNS} runs. `search` has no model.\n");
+pub fn run(rig: &Rig<'_>, document: Option<&Path>, out: &mut dyn Write) -> Result<()> {
+    writeln!(out, "Milliseconds of wall time, as the best of up to {MOST_RUNS} runs. `search` has no model.\n")?;
     let commands = "`tools` | `build` | `call --dry-run` | `search` | `diff` | `run`, until ready | The same, embedded";
-    println!("| Document | Tools | {commands} |\n|---|{}", "--:|".repeat(8));
+    writeln!(out, "| Document | Tools | {commands} |\n|---|{}", "--:|".repeat(8))?;
     let Some(document) = document else {
         for operations in [20, 1000, 10_000] {
             let path = rig.builder.folder.join("api.json");
-            fs::write(&path, toolweir_workload::openapi(operations).to_string())?;
-            row(rig, "Built in", &path, 1)?;
+            fs::write(&path, toolweir_bench::workload::openapi(operations).to_string())?;
+            row(rig, "Built in", &path, 1, out)?;
         }
         return Ok(());
     };
     let (name, path) = (document.file_name().unwrap_or_default().display(), std::path::absolute(document)?);
-    row(rig, &name.to_string(), &path, 1)?;
-    row(rig, &format!("{name}, as {BACKENDS} backends"), &path, BACKENDS)
+    row(rig, &name.to_string(), &path, 1, out)?;
+    row(rig, &format!("{name}, as {BACKENDS} backends"), &path, BACKENDS, out)
 }
 
-fn row(rig: &Rig<'_>, label: &str, document: &Path, backends: usize) -> Result<()> {
+fn row(rig: &Rig<'_>, label: &str, document: &Path, backends: usize, out: &mut dyn Write) -> Result<()> {
     const CONFIG: &str = "toolweir.json";
     let Rig { builder, upstream, options } = rig;
     let backend =
@@ -64,7 +64,7 @@ fn row(rig: &Rig<'_>, label: &str, document: &Path, backends: usize) -> Result<(
         serving("--envoy", options.envoy)?,
         serving("--host", "embedded".as_ref())?,
     ];
-    println!("| {label} | {} | {} |", tools.len(), times.map(|time| time.to_string()).join(" | "));
+    writeln!(out, "| {label} | {} | {} |", tools.len(), times.map(|time| time.to_string()).join(" | "))?;
     Ok(())
 }
 

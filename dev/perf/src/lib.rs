@@ -1,87 +1,70 @@
-//! The CPU that toolweir adds to a request, beside an empty wasm filter and other gateways, and the time of its commands.
+//! The benchmarks that only the project runs: each feature, each command, and FastMCP for comparison.
 //!
-//! One Envoy with one worker gets a listener for each variant. This process is both the client and the upstream, over
-//! loopback HTTP/1.1. The variants take turns in short rounds, and the reading is the server's process CPU clock. Absolute
-//! times drift on a shared machine, so only figures from the same rounds are ever compared.
-#![cfg(target_os = "linux")]
+//! They start servers and take readings as `toolweir bench --envoy` does, and print Markdown for the manual.
 
-mod chunks;
-mod client;
 mod commands;
-mod comparisons;
-mod empty_filter;
-mod envoy;
 mod fastmcp;
 mod features;
-mod linux;
-mod load;
-mod process;
-mod report;
-mod upstream;
-mod variants;
 
+use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use toolweir_bench::envoy::{Options, with_rig};
 
-pub use crate::features::Features;
-use crate::load::Bench;
-use crate::report::Report;
-use crate::upstream::Upstream;
-use crate::variants::{Builder, Resources};
+use crate::features::Features;
 
-pub struct Options<'a> {
-    pub envoy: &'a Path,
-    /// The command whose `build` makes the listeners under test.
-    pub toolweir: &'a Path,
-    pub rounds: NonZeroUsize,
+/// Benchmarks that start servers. Without one of the first three options, the arguments go to `toolweir bench`
+#[derive(Debug, clap::Parser)]
+#[command(name = "cargo xtask bench", bin_name = "cargo xtask bench")]
+#[command(group = clap::ArgGroup::new("benchmark").required(true))]
+pub struct Args {
+    /// Time every feature in Envoy, the embedded host and the harness, at two sizes
+    #[arg(long, group = "benchmark")]
+    features: bool,
+    /// Measure calls per CPU second beside FastMCP, which is installed from PyPI into the cache folder
+    #[arg(long, group = "benchmark")]
+    fastmcp: bool,
+    /// Time the commands, on built-in documents or on the OpenAPI document FILE
+    #[arg(long, group = "benchmark")]
+    commands: bool,
+    /// An OpenAPI document for --commands
+    #[arg(conflicts_with_all = ["features", "fastmcp"])]
+    file: Option<PathBuf>,
+    /// Keep only the features whose names contain this
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["fastmcp", "commands"])]
+    only: Option<String>,
+    /// The larger size of a feature, as a multiple of the usual one
+    #[arg(long, value_name = "N", default_value = "10", conflicts_with_all = ["fastmcp", "commands"])]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=10))]
+    scale: u8,
+    /// The Envoy binary, in place of the one on PATH
+    #[arg(long, value_name = "PATH")]
+    envoy: Option<PathBuf>,
+    /// The most rounds of each comparison; more give steadier figures
+    #[arg(long, value_name = "N", default_value = "41")]
+    rounds: NonZeroUsize,
 }
 
-pub enum Benchmark<'a> {
-    /// The speed targets, most of them against Envoy's own MCP filters.
-    Targets,
-    Features(Features<'a>),
-    FastMcp,
-    /// On built-in documents, and on this one too.
-    Commands(Option<&'a Path>),
-}
-
-/// What every benchmark starts from.
-struct Rig<'a> {
-    options: &'a Options<'a>,
-    builder: Builder<'a>,
-    upstream: Upstream,
-}
-
-impl Rig<'_> {
-    /// From here on, this process and its children share one core.
-    fn start_envoy(&self, resources: Resources) -> Result<envoy::Envoy> {
-        linux::share_one_core()?;
-        envoy::Envoy::start(self.options.envoy, self.builder.folder, resources)
+impl Args {
+    /// Measures the command at `toolweir`, and writes each row as it is done. It may pin this thread to one core.
+    pub fn run(&self, toolweir: &Path, out: &mut dyn Write) -> Result<()> {
+        let envoy = toolweir::envoy::locate(self.envoy.as_deref())?;
+        with_rig(&Options { envoy: &envoy, toolweir, rounds: self.rounds }, async |rig| {
+            if self.features {
+                let only = self.only.as_deref().unwrap_or_default();
+                Features { only, scale: self.scale.into() }.run(&rig, out).await
+            } else if self.fastmcp {
+                fastmcp::run(&rig, out).await
+            } else {
+                commands::run(&rig, self.file.as_deref(), out)
+            }
+        })
     }
 }
 
-/// Prints each row as it is measured.
-pub fn run(benchmark: Benchmark<'_>, options: &Options) -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let folder = tempfile::tempdir()?;
-        let builder = Builder { toolweir: options.toolweir, folder: folder.path() };
-        let rig = Rig { options, builder, upstream: Upstream::start().await? };
-        match benchmark {
-            Benchmark::Targets => targets(rig).await,
-            Benchmark::Features(features) => features.run(&rig).await,
-            Benchmark::FastMcp => fastmcp::run(&rig).await,
-            Benchmark::Commands(document) => commands::run(&rig, document),
-        }
-    })
-}
-
-async fn targets(rig: Rig<'_>) -> Result<()> {
-    let envoy = rig.start_envoy(variants::resources(rig.builder, rig.upstream.address())?)?;
-    let mut bench = Bench::connect(envoy, rig.upstream, rig.options.rounds).await?;
-    let mut report = Report::begin(rig.options.rounds);
-    comparisons::all(&mut bench, &mut report).await?;
-    report.end();
-    Ok(())
+/// With a decimal only where that matters.
+fn figure(value: f64) -> String {
+    format!("{value:.*}", usize::from(value.abs() < 9.95))
 }

@@ -1,16 +1,11 @@
-//! The user's cache folder, and installing into it exactly once.
+//! Installing into the user's cache folder exactly once.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result, at};
+pub(crate) use toolweir_system::cache::Entry;
 
-/// `$XDG_CACHE_HOME/toolweir`, or `~/.cache/toolweir`.
-pub fn cache_dir() -> Result<PathBuf> {
-    let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = configured.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(base.ok_or(Error::NoCacheFolder)?.join("toolweir"))
-}
+use crate::{Result, at};
 
 /// Holds an exclusive lock on `path` until the file is dropped.
 pub(crate) fn lock(path: &Path) -> Result<File> {
@@ -22,31 +17,19 @@ pub(crate) fn lock(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// One folder of the cache, and a description of what belongs in it.
-///
-/// The description is written beside the folder last, so an interrupted or outdated install is done again. Installing
-/// elsewhere and renaming would not work: conda and Python environments record their own path.
-pub(crate) struct Entry {
-    folder: PathBuf,
-    recipe: String,
+pub(crate) trait Install {
+    /// Runs `install` on the folder's path, which does not exist yet, unless that has been done before.
+    fn ensure(self, what: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf>;
 }
 
-impl Entry {
-    pub fn new(name: &str, recipe: impl Into<String>) -> Result<Self> {
-        Ok(Self { folder: cache_dir()?.join(name), recipe: recipe.into() })
-    }
-
-    pub fn installed(&self) -> Option<&Path> {
-        let recorded = fs::read_to_string(self.beside("recipe")).ok()?;
-        (recorded == self.recipe && self.folder.is_dir()).then_some(&self.folder)
-    }
-
-    /// Runs `install` on the folder's path, which does not exist yet, unless that has been done before.
-    pub fn ensure(self, what: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        let _lock = lock(&self.beside("lock"))?;
+impl Install for Entry {
+    /// The recipe is recorded last, so an interrupted or outdated install is done again. Installing elsewhere and
+    /// renaming would not work: conda and Python environments record their own path.
+    fn ensure(self, what: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let _lock = lock(&self.folder.with_added_extension("lock"))?;
         if self.installed().is_none() {
             eprintln!("Installing {what} into {}", self.folder.display());
-            let record = self.beside("recipe");
+            let record = self.record();
             fs::write(&record, "").map_err(at(&record))?;
             if self.folder.exists() {
                 fs::remove_dir_all(&self.folder).map_err(at(&self.folder))?;
@@ -56,10 +39,6 @@ impl Entry {
         }
         Ok(self.folder)
     }
-
-    fn beside(&self, extension: &str) -> PathBuf {
-        self.folder.with_added_extension(extension)
-    }
 }
 
 #[cfg(test)]
@@ -67,6 +46,7 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
+    use crate::Error;
 
     #[test]
     fn a_tool_is_installed_once_and_again_only_after_a_failure_or_a_change() {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::cache::Entry;
+use crate::cache::{Entry, Install};
 use crate::process::run_aside;
 use crate::{Error, Result, on_path};
 

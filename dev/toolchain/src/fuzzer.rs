@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Result;
-use crate::cache::Entry;
+use crate::cache::{Entry, Install};
 use crate::process::run_aside;
 
 const VERSION: &str = "0.13.2";

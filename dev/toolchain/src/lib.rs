@@ -19,9 +19,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-pub use cache::cache_dir;
-pub use process::{on_path, run};
+pub use process::run;
 pub use rust::WasmRust;
+pub use toolweir_system::cache::folder as cache_dir;
+pub use toolweir_system::on_path;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -35,8 +36,8 @@ pub enum Error {
     Failed { command: String, status: ExitStatus },
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
-    #[error("there is no cache folder: set HOME or XDG_CACHE_HOME")]
-    NoCacheFolder,
+    #[error(transparent)]
+    NoCacheFolder(#[from] toolweir_system::cache::NoFolder),
     #[error("Chromium is missing, and apt-get could not install it: put chromium or google-chrome on PATH")]
     NoBrowser,
 }

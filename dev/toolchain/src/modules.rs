@@ -1,6 +1,6 @@
 //! Builds the proxy-wasm modules.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,15 +45,9 @@ impl Modules {
 
     /// Brings the modules up to date. Build scripts, tests and xtask share the output, so each profile is built once.
     pub fn build(profile: Profile) -> Result<Self> {
-        let profile_name = match profile {
-            Profile::Release => "filter",
-            Profile::Dev => "filter-dev",
-        };
         let rust = WasmRust::find()?;
-        let _lock = cache::lock(&WasmRust::target_dir().join("modules.lock"))?;
-        run_aside(rust.cargo("build").args(["--profile", profile_name]).args(package_arguments()))?;
-
-        let compiled = WasmRust::target_dir().join(WasmRust::TARGET).join(profile_name);
+        let _lock = lock()?;
+        let compiled = compile(&rust, profile, &NAMES)?;
         let inputs = sources_of(&compiled)?;
         let folder = match rust.wasm_opt() {
             Some(wasm_opt) if profile == Profile::Release => optimise(&wasm_opt, &compiled, &NAMES)?,
@@ -76,6 +70,27 @@ impl Modules {
     }
 }
 
+/// Builds one of [`NAMES`] as quickly as can be, and returns its path.
+pub fn build_one(name: &str) -> Result<PathBuf> {
+    let rust = WasmRust::find()?;
+    let _lock = lock()?;
+    Ok(module_in(&compile(&rust, Profile::Dev, &[name])?, name))
+}
+
+fn lock() -> Result<File> {
+    cache::lock(&WasmRust::target_dir().join("modules.lock"))
+}
+
+/// Returns the folder of cargo's output.
+fn compile(rust: &WasmRust, profile: Profile, names: &[&str]) -> Result<PathBuf> {
+    let profile = match profile {
+        Profile::Release => "filter",
+        Profile::Dev => "filter-dev",
+    };
+    run_aside(rust.cargo("build").args(["--profile", profile]).args(names.iter().copied().map(package_argument)))?;
+    Ok(WasmRust::target_dir().join(WasmRust::TARGET).join(profile))
+}
+
 /// Builds the filter that benchmarks compare with, just as the modules that ship are built.
 pub fn build_yardstick() -> Result<PathBuf> {
     const NAME: &str = "serde_baseline";
@@ -88,7 +103,11 @@ pub fn build_yardstick() -> Result<PathBuf> {
 
 /// Selects the modules' packages on a cargo command line.
 pub fn package_arguments() -> impl Iterator<Item = String> {
-    NAMES.iter().map(|name| format!("--package=toolweir-filter-{name}"))
+    NAMES.into_iter().map(package_argument)
+}
+
+fn package_argument(name: &str) -> String {
+    format!("--package=toolweir-filter-{name}")
 }
 
 fn module_in(folder: &Path, name: &str) -> PathBuf {

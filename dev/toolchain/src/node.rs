@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::cache::Entry;
+use crate::cache::{Entry, Install};
 use crate::process::{ask, path_starting_with, run_aside};
 use crate::{Result, at, conda, on_path};
 

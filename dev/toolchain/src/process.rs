@@ -1,15 +1,11 @@
 //! Finding and running other programs.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, io, iter};
 
 use crate::{Error, Result};
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
-}
 
 /// PATH with `folder` first, for tools that start their siblings by name.
 pub(crate) fn path_starting_with(folder: &Path) -> OsString {

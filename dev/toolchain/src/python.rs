@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Result;
-use crate::cache::Entry;
+use crate::cache::{Entry, Install};
 use crate::process::run_aside;
 
 pub(crate) const SYSTEM: &str = "python3";
@@ -24,7 +24,7 @@ pub fn environment(name: &str, requirements: &[&str]) -> Result<PathBuf> {
     Ok(folder.join("bin/python"))
 }
 
-/// The release that `toolweir bench --fastmcp` compares with.
+/// The release that `cargo xtask bench --fastmcp` compares with.
 pub const FASTMCP: &str = "4.2.12";
 
 /// An interpreter with FastMCP, and the quickest event loop and HTTP parser that its server can use.

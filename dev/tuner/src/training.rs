@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use toolweir_bench::workload::{Backend, Message, Reply, Server, Size};
 use toolweir_bench::{exchange, request_of, response_of};
 use toolweir_compiler::module::{Kind, bake};
 use toolweir_compiler::{Host, Location, Project};
 use toolweir_host_test::proxy::Proxy;
 use toolweir_host_test::{Config, Filter, Module, Request, Response};
 use toolweir_settings::names::KEY_VARIABLE;
-use toolweir_workload::{Backend, Message, Reply, Server, Size};
 
 use crate::probe::{Probe, Tally};
 
@@ -48,7 +48,7 @@ pub fn tallies(probe: &Probe, kind: Kind) -> Result<Vec<Vec<Tally>>> {
 }
 
 fn start(probe: &Probe, kind: Kind, backend: &Value) -> Result<Proxy> {
-    let files = BTreeMap::from([("items.json".to_owned(), toolweir_workload::openapi(1).to_string())]);
+    let files = BTreeMap::from([("items.json".to_owned(), toolweir_bench::workload::openapi(1).to_string())]);
     let config = json!({ "backends": { "items": backend } }).to_string();
     let project = Project::load(Location::new("toolweir.json", Path::new("")), config.into(), None, &files)?;
     let mut gateway = project.link(Host::Envoy)?;

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use clap::Parser;
 use serde_json::{Value, json};
 use toolweir_testkit::McpServer;
 use toolweir_testkit::net::{Gateway, Served};
@@ -49,7 +50,11 @@ pub fn names_what_exists(arguments: &[&str]) -> Result<()> {
     if let ["xtask", task, rest @ ..] = arguments {
         let usage = fs::read_to_string(workspace().join("dev/xtask/src/main.rs"))?;
         ensure!(usage.contains(&format!("\n  {task} ")), "xtask has no such command");
-        return if *task == "bench" { shell::parses(&[&["toolweir", "bench"], rest].concat()) } else { Ok(()) };
+        let is_for_perf = || toolweir_perf::Args::try_parse_from([&["bench"], rest].concat()).is_ok();
+        if *task == "bench" && !is_for_perf() {
+            return shell::parses(&[&["toolweir", "bench"], rest].concat());
+        }
+        return Ok(());
     }
     let targets = || PACKAGES.iter().flat_map(|package| package["targets"].as_array().unwrap());
     for pair in arguments.windows(2) {

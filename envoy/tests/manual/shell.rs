@@ -66,8 +66,8 @@ impl Shell {
     }
 
     fn start_envoy(&self, arguments: &[&str]) -> Result<()> {
-        let mut command = Command::new(envoy::install(envoy::CURRENT)?);
-        command.args(arguments).args(["--disable-hot-restart", "--concurrency", "1"]);
+        let mut command = toolweir_system::envoy::command(&envoy::install(envoy::CURRENT)?, 1, "info");
+        command.args(arguments);
         Process::spawn(command.env("TOOLWEIR_KEY", KEY).current_dir(&self.folder)).wait_for_port(self.listen);
         Ok(())
     }

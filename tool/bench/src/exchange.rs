@@ -5,12 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use toolweir_host_test::proxy::{Event, Properties, Proxy};
 use toolweir_host_test::{Ending, Error, Request, Response};
-use toolweir_workload::{Message, Reply};
+
+use crate::workload::{Message, Reply};
 
 /// A filter that answers each callout with another would never finish.
 const MAX_CALLOUTS: usize = 10_000;
 /// How far the virtual clock may move for one request: Envoy's default stream idle timeout.
-const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 
 /// `serve` answers what leaves the proxy, and is told whether that is a callout.
 pub fn exchange(
@@ -18,7 +19,7 @@ pub fn exchange(
     request: Request,
     mut serve: impl FnMut(&Request, bool) -> Response,
 ) -> Result<Response> {
-    let (id, limit) = (proxy.open(0, Properties::default()), proxy.now() + PATIENCE);
+    let (id, limit) = (proxy.open(0, Properties::default()), proxy.now() + MAX_WAIT);
     request.into_frames().into_iter().for_each(|frame| proxy.client_sends(id, frame));
     let (mut forwarded, mut response, mut closed, mut callouts) = (Request::default(), Response::default(), false, 0);
     while callouts < MAX_CALLOUTS {

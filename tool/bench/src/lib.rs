@@ -1,15 +1,19 @@
 //! Times proxy-wasm filters in `toolweir-host-test`'s proxy, and reports the result.
 //!
 //! What is timed is each call into the module, from entry to return, with the hostcalls that it makes. The rest of the
-//! host's work is left out, and so is everything that a real proxy spends on HTTP.
+//! host's work is left out, and so is everything that a real proxy spends on HTTP. The `envoy` module measures
+//! that too, in real Envoy.
 
 mod charts;
+#[cfg(target_os = "linux")]
+pub mod envoy;
 mod exchange;
 mod measure;
 pub mod message_file;
 mod page;
 mod results;
 mod table;
+pub mod workload;
 
 use toolweir_host_test::{Config, Request, Response};
 

@@ -10,7 +10,7 @@ use crate::{environment, modules};
 
 /// Machine code is kept, since compiling a module takes longer than most commands.
 pub fn load(wasm: &[u8]) -> Result<Module> {
-    Ok(Module::cached(wasm, toolweir_toolchain::cache_dir()?.join("machine-code"))?)
+    Ok(Module::cached(wasm, toolweir_system::cache::folder()?.join("machine-code"))?)
 }
 
 /// For reaching real backends.

@@ -44,7 +44,7 @@ pub fn key() -> Result<String> {
         Keys::parse(&keys).context(KEY_VARIABLE)?;
         return Ok(keys);
     }
-    let folder = toolweir_toolchain::cache_dir()?;
+    let folder = toolweir_system::cache::folder()?;
     let path = folder.join("key");
     let read_or_make = || -> Result<String> {
         if !path.exists() {

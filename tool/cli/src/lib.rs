@@ -3,12 +3,11 @@
 mod access_log;
 mod client;
 mod commands;
-mod cost;
 mod doctor;
-mod embedded;
+pub mod embedded;
 mod enrich;
 pub mod environment;
-mod envoy;
+pub mod envoy;
 mod envoy_admin;
 pub mod files;
 mod image;

@@ -9,13 +9,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use toolweir_compiler::Project;
-use toolweir_compiler::config::{Command, Mcp, Variable};
+use toolweir_compiler::config::{Command, DEFAULT_MCP_TIMEOUT, Mcp, Variable};
 use toolweir_stdio::{Adapter, Launch};
 
 use crate::{environment, output};
 
-/// That of any MCP backend.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// Envoy goes on sending calls to a replaced server until it has loaded the new module.
 const RELOAD_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -87,7 +85,7 @@ impl Servers {
         let mut servers = Self::default();
         for (name, backend) in &mut project.config.backends {
             let Some(Mcp::Command(command)) = &backend.mcp else { continue };
-            let timeout = backend.timeout.unwrap_or(DEFAULT_TIMEOUT);
+            let timeout = backend.timeout.unwrap_or(DEFAULT_MCP_TIMEOUT);
             let server = launch(command, name.folder(&project.file), timeout)
                 .and_then(|launch| self.find_or_start(&name.value, launch))
                 .map_err(|cause| name.error(&project.file, format!("backend `{}`: {cause:#}", &*name.value)))?;

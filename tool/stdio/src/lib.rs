@@ -5,7 +5,6 @@
 
 mod connection;
 mod failure;
-mod group;
 mod http;
 pub mod lines;
 pub mod message;
@@ -20,7 +19,6 @@ use anyhow::Result;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
-pub use self::group::Group;
 pub use self::process::Launch;
 use self::server::Server;
 

@@ -14,11 +14,12 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use toolweir_json::{scan, scan_reply_text};
 use toolweir_mcp::{method, rpc, shown};
+use toolweir_system::Group;
 
 use crate::connection::{self, Connection, Event};
 use crate::failure::{Cause, Failure};
 use crate::lines::{Line, Lines, MAX_LINE};
-use crate::{Group, Warn, message};
+use crate::{Warn, message};
 
 /// `npx` and `uvx` may have to download the server first.
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(120);

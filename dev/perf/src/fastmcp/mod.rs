@@ -1,25 +1,26 @@
 //! Calls per CPU second, beside FastMCP serving the same document.
 
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use toolweir_bench::envoy::Rig;
+use toolweir_bench::envoy::client::CONNECTIONS;
+use toolweir_bench::envoy::load::Samples;
+use toolweir_bench::envoy::process::{Process, reserve_port};
+use toolweir_bench::envoy::variants::{self, Variant};
+use toolweir_bench::workload::{self, Backend, Message, Reply, Size};
 use toolweir_toolchain::python;
-use toolweir_workload::{self as workload, Backend, Message, Reply, Size};
 
-use crate::Rig;
-use crate::client::CONNECTIONS;
-use crate::load::Samples;
-use crate::process::{Process, reserve_port};
-use crate::report::figure;
-use crate::variants::{self, Variant};
+use crate::figure;
 
 const TOOLS: usize = 20;
 const WAVES: usize = 6;
 const SIZES: [Size; 5] = [Size::Fields(5), Size::Fields(20), Size::Fields(100), Size::LargeString, Size::LargeReply];
 
-pub async fn run(rig: &Rig<'_>) -> Result<()> {
+pub async fn run(rig: &Rig<'_>, out: &mut dyn Write) -> Result<()> {
     let (interpreter, folder, origin) = (python::fastmcp()?, rig.builder.folder, rig.upstream.origin());
     fs::write(folder.join("api.json"), workload::openapi(TOOLS).to_string())?;
     fs::write(folder.join("server.py"), include_str!("server.py"))?;
@@ -35,8 +36,8 @@ pub async fn run(rig: &Rig<'_>) -> Result<()> {
     let own = listeners.remove(&Variant::Rest(TOOLS)).expect("it was added above");
     let mut gateways = [(&envoy.process, own), (&fastmcp, client)];
 
-    println!("Calls per second of the gateway process's CPU time, on a document of {TOOLS} operations.\n");
-    println!("| Call | Envoy with toolweir | FastMCP {} | Ratio |\n|---|--:|--:|--:|", python::FASTMCP);
+    writeln!(out, "Calls per second of the gateway process's CPU time, on a document of {TOOLS} operations.\n")?;
+    writeln!(out, "| Call | Envoy with toolweir | FastMCP {} | Ratio |\n|---|--:|--:|--:|", python::FASTMCP)?;
     for size in SIZES {
         rig.upstream.state().backend = Backend::Rest(Reply::json(size.rest_reply()));
         // FastMCP sends only the members that the document declares.
@@ -62,7 +63,7 @@ pub async fn run(rig: &Rig<'_>) -> Result<()> {
             }
         }
         let [own, other] = samples.map(|samples| 1e6 / samples.total());
-        println!("| {} | {own:.0} | {other:.0} | {} |", size.label(), figure(own / other));
+        writeln!(out, "| {} | {own:.0} | {other:.0} | {} |", size.label(), figure(own / other))?;
     }
     Ok(())
 }

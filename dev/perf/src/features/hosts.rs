@@ -5,19 +5,18 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use hyper::body::Bytes;
+use toolweir::project::Source;
+use toolweir_bench::envoy::Rig;
+use toolweir_bench::envoy::client::Client;
+use toolweir_bench::envoy::instance::Envoy;
+use toolweir_bench::envoy::process::Process;
+use toolweir_bench::envoy::upstream::Upstream;
+use toolweir_bench::envoy::variants::{self, Variant};
+use toolweir_bench::workload::{Answer, Message};
 use toolweir_bench::{request_of, response_of};
 use toolweir_host_test::proxy::Proxy;
-use toolweir_workload::Message;
-use toolweir_workload::features::{Answer, Gateway};
 
-use super::Compile;
-use crate::Rig;
-use crate::client::Client;
-use crate::envoy::Envoy;
-use crate::process::Process;
-use crate::upstream::Upstream;
-use crate::variants::{self, Variant};
+use super::cases::Gateway;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Host {
@@ -28,7 +27,6 @@ pub enum Host {
 
 pub struct Hosts<'a> {
     rig: &'a Rig<'a>,
-    compile: Compile<'a>,
     envoy: Envoy,
     listeners: BTreeMap<Variant, Client>,
     /// The gateways' names, by their number in Envoy.
@@ -45,11 +43,7 @@ struct Others {
 }
 
 impl<'a> Hosts<'a> {
-    pub async fn start(
-        rig: &'a Rig<'a>,
-        compile: Compile<'a>,
-        gateways: impl Iterator<Item = &'a Gateway>,
-    ) -> Result<Self> {
+    pub async fn start(rig: &'a Rig<'a>, gateways: impl Iterator<Item = &'a Gateway>) -> Result<Self> {
         let (mut resources, mut names) =
             (variants::references(rig.builder.folder, rig.upstream.address())?, Vec::new());
         for gateway in gateways {
@@ -62,7 +56,7 @@ impl<'a> Hosts<'a> {
             }
         }
         let mut envoy = rig.start_envoy(resources)?;
-        Ok(Self { rig, compile, listeners: envoy.clients().await?, envoy, names, others: BTreeMap::new(), current: 0 })
+        Ok(Self { rig, listeners: envoy.clients().await?, envoy, names, others: BTreeMap::new(), current: 0 })
     }
 
     /// Has the embedded host and the harness run this gateway, and gives its listener in Envoy.
@@ -70,7 +64,8 @@ impl<'a> Hosts<'a> {
         self.current = self.names.iter().position(|name| *name == gateway.name).context("no such gateway")?;
         if !self.others.contains_key(&self.current) {
             let config = format!("{}.json", gateway.name);
-            let harness = Proxy::new((self.compile)(&self.rig.builder.folder.join(&config))?)?;
+            let compiled = Source::new(self.rig.builder.folder.join(&config).to_string_lossy()).compile()?;
+            let harness = Proxy::new(toolweir::embedded::offline(&compiled)?)?;
             let (embedded, address) =
                 Process::serve(&mut self.rig.builder.command(&["run", &config, "--host", "embedded"]))?;
             self.others.insert(self.current, Others { embedded, client: Client::new(address), harness });
@@ -110,5 +105,5 @@ fn exchange(proxy: &mut Proxy, message: &Message, upstream: &Upstream) -> Result
     })?;
     ensure!(response.status() == 200, "HTTP {}: {:.300}", response.status(), response.text());
     let session = response.header("mcp-session-id").unwrap_or_default().to_owned();
-    Ok(Answer { session, body: Bytes::from(response.body()) })
+    Ok(Answer { session, body: response.body().into() })
 }

@@ -1,23 +1,23 @@
 //! Times every feature in every host, at its usual size and at a multiple of that.
 
+mod cases;
 mod hosts;
 mod table;
 
-use std::path::Path;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use toolweir_host_test::Config;
-use toolweir_workload::features::{self, Answer, Case, Native};
-use toolweir_workload::{Backend, Message, Reply};
+use toolweir_bench::envoy::Rig;
+use toolweir_bench::envoy::client::CONNECTIONS;
+use toolweir_bench::envoy::load::Samples;
+use toolweir_bench::envoy::upstream::Upstream;
+use toolweir_bench::envoy::variants::Variant;
+use toolweir_bench::workload::{Answer, Backend, Message, Reply};
 
+use self::cases::{Case, Native};
 use self::hosts::{Host, Hosts};
 use self::table::{Costs, Table};
-use crate::Rig;
-use crate::client::CONNECTIONS;
-use crate::load::Samples;
-use crate::upstream::Upstream;
-use crate::variants::Variant;
 
 /// A wave has as many requests as take about this long, and at least one.
 const WAVE_TIME: Duration = Duration::from_millis(5);
@@ -27,39 +27,34 @@ const FEWEST_ROUNDS: usize = 3;
 /// A request that takes longer gains nothing from one before it.
 const WARMED_BELOW: Duration = Duration::from_millis(15);
 
-/// Makes the harness's configuration for a config file.
-type Compile<'a> = &'a dyn Fn(&Path) -> Result<Config>;
-
 pub struct Features<'a> {
     /// Keeps the features whose names contain it.
     pub only: &'a str,
     /// The larger size is this many times the usual one. With 1 there is none.
     pub scale: usize,
-    pub compile: Compile<'a>,
 }
 
 impl Features<'_> {
-    pub(crate) async fn run(&self, rig: &Rig<'_>) -> Result<()> {
-        let chosen: Vec<_> = features::all().into_iter().filter(|feature| feature.name.contains(self.only)).collect();
+    pub async fn run(&self, rig: &Rig<'_>, out: &mut dyn Write) -> Result<()> {
+        let chosen: Vec<_> = cases::all().into_iter().filter(|feature| feature.name.contains(self.only)).collect();
         ensure!(!chosen.is_empty(), "no feature has `{}` in its name", self.only);
         let scales = if self.scale == 1 { vec![1] } else { vec![1, self.scale] };
         let cases: Vec<Vec<_>> = chosen
             .iter()
             .map(|feature| scales.iter().map(|scale| feature.at(feature.usual.0 * scale)).collect())
             .collect();
-        let hosts = Hosts::start(rig, self.compile, cases.iter().flatten().map(|case| &case.gateway)).await?;
+        let hosts = Hosts::start(rig, cases.iter().flatten().map(|case| &case.gateway)).await?;
 
         let mut timer = Timer { hosts, upstream: &rig.upstream, rounds: rig.options.rounds.get(), serial: 0 };
-        let mut table = Table::begin(self.scale);
+        let mut table = Table::begin(self.scale, out)?;
         for (feature, cases) in chosen.iter().zip(&cases) {
             let mut costs = Vec::new();
             for case in cases {
                 costs.push(timer.measure(case).await.with_context(|| feature.name.clone())?);
             }
-            table.row(feature, &costs);
+            table.row(feature, &costs, out)?;
         }
-        table.end();
-        Ok(())
+        Ok(table.end(out)?)
     }
 }
 

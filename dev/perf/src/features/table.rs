@@ -1,8 +1,9 @@
 //! Prints the features' costs as Markdown.
 
-use toolweir_workload::features::Feature;
+use std::io::{self, Write};
 
-use crate::report::figure;
+use super::cases::Feature;
+use crate::figure;
 
 const RANKED: usize = 10;
 
@@ -31,22 +32,32 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn begin(scale: usize) -> Self {
-        println!("Microseconds per request, at the usual size → at {scale} times that.");
-        println!("The embedded host's figure is its whole CPU time, and the harness's the time inside the module.");
-        println!("The gap is Envoy's whole CPU time with toolweir, over that with the empty filter.");
-        println!(
+    pub fn begin(scale: usize, out: &mut dyn Write) -> io::Result<Self> {
+        writeln!(out, "Microseconds per request, at the usual size → at {scale} times that.")?;
+        writeln!(
+            out,
+            "The embedded host's figure is its whole CPU time, and the harness's the time inside the module."
+        )?;
+        writeln!(out, "The gap is Envoy's whole CPU time with toolweir, over that with the empty filter.")?;
+        writeln!(
+            out,
             "Growth is the larger size's cost over the usual one's: in Envoy (whole), embedded, in the harness.\n"
-        );
+        )?;
         let envoy = "Envoy, no filter | Empty filter adds | toolweir adds | Native filters add | Gap";
-        println!(
+        writeln!(
+            out,
             "| Feature | Usual size | {envoy} | Embedded host | Harness | Growth |\n|---|---|{}",
             "--:|".repeat(8)
-        );
-        Self { gaps: Vec::new() }
+        )?;
+        Ok(Self { gaps: Vec::new() })
     }
 
-    pub fn row(&mut self, Feature { name, usual: (count, unit), .. }: &Feature, sizes: &[Costs]) {
+    pub fn row(
+        &mut self,
+        Feature { name, usual: (count, unit), .. }: &Feature,
+        sizes: &[Costs],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let [usual, large] = [&sizes[0], &sizes[sizes.len() - 1]];
         let columns: [fn(&Costs) -> Option<f64>; 7] = [
             |costs| Some(costs.no_filter),
@@ -60,14 +71,18 @@ impl Table {
         let cells = columns.map(|column| sizes.iter().map_while(column).map(figure).collect::<Vec<_>>().join(" → "));
         let totals = |costs: &Costs| [costs.no_filter + costs.toolweir, costs.embedded, costs.harness];
         let growth = [0, 1, 2].map(|host| figure(totals(large)[host] / totals(usual)[host]));
-        println!("| {name} | {count} {unit} | {} | {} |", cells.join(" | "), growth.join(", "));
+        writeln!(out, "| {name} | {count} {unit} | {} | {} |", cells.join(" | "), growth.join(", "))?;
         self.gaps.push((large.gap(), name.clone()));
+        Ok(())
     }
 
-    pub fn end(mut self) {
+    pub fn end(mut self, out: &mut dyn Write) -> io::Result<()> {
         self.gaps.sort_by(|a, b| b.0.total_cmp(&a.0));
-        println!("\n| Largest gaps, at the larger size | Gap |\n|---|--:|");
-        self.gaps.iter().take(RANKED).for_each(|(gap, name)| println!("| {name} | {} |", figure(*gap)));
-        println!("\n{} features gave the right answer in Envoy, the embedded host and the harness", self.gaps.len());
+        writeln!(out, "\n| Largest gaps, at the larger size | Gap |\n|---|--:|")?;
+        for (gap, name) in self.gaps.iter().take(RANKED) {
+            writeln!(out, "| {name} | {} |", figure(*gap))?;
+        }
+        let count = self.gaps.len();
+        writeln!(out, "\n{count} features gave the right answer in Envoy, the embedded host and the harness")
     }
 }

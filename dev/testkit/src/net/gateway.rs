@@ -26,10 +26,8 @@ pub fn envoy_on(config: &Path, version: &str) -> Command {
 }
 
 pub fn envoy_with_workers(config: &Path, version: &str, workers: usize) -> Command {
-    let mut command = Command::new(envoy::install(version).unwrap());
-    command
-        .args(["--concurrency", &workers.to_string(), "--disable-hot-restart", "--log-level", "warn", "-c"])
-        .arg(config);
+    let mut command = toolweir_system::envoy::command(&envoy::install(version).unwrap(), workers, "warn");
+    command.arg("--config-path").arg(config);
     command.current_dir(config.parent().expect("a file")).env("TOOLWEIR_KEY", KEY);
     command
 }

@@ -1,20 +1,21 @@
 //! A child process that ends with its test.
 
 use std::net::{SocketAddr, TcpStream};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{fs, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
+use toolweir_system::Supervised;
 
 use crate::eventually;
 
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+/// etcd waits for its clients to leave, which an idle Envoy never does.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Keeps what the process prints, and shows it if the test fails.
 pub struct Process {
-    child: Child,
+    child: Supervised,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
@@ -31,8 +32,9 @@ impl Process {
 
     fn start(command: &mut Command, output: fn(&NamedTempFile) -> Stdio) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        command.stdin(Stdio::null()).stdout(output(&stdout)).stderr(stderr.reopen().unwrap());
-        let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        command.stdout(output(&stdout)).stderr(stderr.reopen().unwrap());
+        let child = Supervised::spawn(command, EXIT_TIMEOUT)
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         Self { child, stdout, stderr }
     }
 
@@ -76,16 +78,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
-            // Not SIGKILL, after which its children would end only later, and its temporary files would stay.
-            kill_process(Pid::from_child(&self.child), Signal::TERM).ok();
-            // etcd waits for its clients to leave, which an idle Envoy never does.
-            let deadline = Instant::now() + EXIT_PATIENCE;
-            while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
-                thread::sleep(Duration::from_millis(10));
-            }
-            self.child.kill().and_then(|()| self.child.wait()).ok();
-        }
+        self.child.stop();
         if thread::panicking() {
             eprintln!("--- process {} printed ---\n{:.4000}{:.4000}", self.id(), self.stdout(), self.stderr());
         }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufReader};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -33,8 +32,9 @@ impl Envoy {
         let rendered = LISTENERS.map(|listener| listener.envoy_config(socket(listeners[listener.name])));
         let config = json!({"static_resources": {"listeners": rendered, "clusters": clusters}}).to_string();
 
-        let mut command = Command::new(toolweir_toolchain::envoy::install(version).unwrap());
-        command.args(["--concurrency", "1", "--disable-hot-restart", "--log-level", "error", "--config-yaml", &config]);
+        let mut command =
+            toolweir_system::envoy::command(&toolweir_toolchain::envoy::install(version).unwrap(), 1, "error");
+        command.args(["--config-yaml", &config]);
         let mut process = Process::spawn(&mut command);
         listeners.values().for_each(|&address| process.wait_for_port(address));
         Self { listeners, received, _process: process }

@@ -1,11 +1,12 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
-use std::process::ExitCode;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
-use std::{fs, future};
+use std::{env, fs, future};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue};
@@ -14,8 +15,6 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use toolweir_toolchain::modules::Profile;
-use toolweir_toolchain::playground;
 
 /// Empty in a debug build of a checkout, which builds the site only when it is asked for.
 const EMBEDDED: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/playground.rs"));
@@ -43,12 +42,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn site() -> Result<Site> {
     match EMBEDDED {
-        [] => {
-            let files = playground::files(&playground::build(Profile::Dev)?)?;
-            files.into_iter().map(|(name, path)| Ok((name, fs::read(path)?.into()))).collect()
-        }
+        [] => build_in_checkout(),
         files => Ok(files.iter().map(|&(name, content)| (name.into(), content.into())).collect()),
     }
+}
+
+fn build_in_checkout() -> Result<Site> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(["xtask", "playground"]).current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit());
+    let output = cargo.output().context("a debug build needs cargo and its checkout to make the playground")?;
+    ensure!(output.status.success(), "`cargo xtask playground` failed ({})", output.status);
+    let read = |path: &Path| {
+        let content = fs::read(path).with_context(|| path.display().to_string())?;
+        Ok((path.file_name().unwrap_or_default().display().to_string(), content.into()))
+    };
+    String::from_utf8(output.stdout)?.lines().map(Path::new).map(read).collect()
 }
 
 async fn serve(site: Arc<Site>, port: u16) -> Result<ExitCode> {

@@ -80,7 +80,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ensure!(args.envoy.is_none(), "--envoy and --host embedded exclude each other");
             serve_embedded(&args, gateway, inputs, &running)
         }
-        None if args.envoy.is_none() && toolweir_toolchain::envoy::find().is_none() => {
+        None if args.envoy.is_none() && toolweir_system::envoy::find().is_none() => {
             output::warn("note: no Envoy was found, so this is the embedded host, which is for development");
             serve_embedded(&args, gateway, inputs, &running)
         }

@@ -29,7 +29,7 @@ fn folder_of(project: &Project) -> &Path {
 /// `model` is a folder under `base`, or else a name on the hub.
 fn embeddings(model: &str, base: &Path, texts: &[ToolText]) -> Result<Embeddings> {
     let run = || -> Result<_> {
-        let (cache, local) = (toolweir_toolchain::cache_dir()?, base.join(model));
+        let (cache, local) = (toolweir_system::cache::folder()?, base.join(model));
         let folder = if local.is_dir() { local } else { Hub::from_environment().fetch(model, &cache)? };
         let model = Model::open(&folder, &cache)?;
         let meanings = model.read(&texts.iter().map(ToolText::passage).collect::<Vec<_>>())?;

@@ -12,6 +12,9 @@ use toolweir_openapi::{Credentials, Selector};
 
 use super::{FromClaim, HttpUrl, Name, Tenant, Tls, Variable};
 
+/// The `timeout` of an MCP backend that has none of its own.
+pub const DEFAULT_MCP_TIMEOUT: Duration = Duration::from_secs(300);
+
 /// A REST service (`openapi`) or an MCP server (`mcp`).
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-pub use backend::{Backend, BackendCredentials, Command, Eras, Mcp, Replicas};
+pub use backend::{Backend, BackendCredentials, Command, DEFAULT_MCP_TIMEOUT, Eras, Mcp, Replicas};
 use indexmap::IndexMap;
 pub(crate) use outline::position_of;
 pub use parse::Located;

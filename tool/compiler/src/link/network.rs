@@ -8,10 +8,8 @@ use humantime_serde::re::humantime::format_duration;
 use indexmap::IndexMap;
 use toolweir_settings::{Backend, McpBackend, Pool};
 
-use crate::config::{HttpUrl, Replicas};
+use crate::config::{DEFAULT_MCP_TIMEOUT, HttpUrl, Replicas};
 use crate::topology::{Action, Cluster, DefaultRoute, InternalListener, Route, Timeout, Tls};
-
-const DEFAULT_MCP_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub(super) struct Network {

@@ -1,3 +1,4 @@
+mod envoy;
 mod workloads;
 
 use std::fs;
@@ -12,7 +13,7 @@ use toolweir_bench::{Plan, Run, Workload, message_file};
 use toolweir_host_test::{Config, Filter, Module, Response};
 
 use crate::project::Source;
-use crate::{cost, embedded, files};
+use crate::{embedded, files};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +22,6 @@ Examples:
   toolweir bench --json > before.json && toolweir bench --compare before.json
   toolweir bench filter.wasm --request login.http --reply ok.http
   toolweir bench --envoy
-  toolweir bench --features --only search
 
 Nothing is sent to any backend of yours.";
 
@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long, value_name = "PAGE")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    cost: cost::Args,
+    envoy: envoy::Args,
     #[command(flatten)]
     module: ModuleArgs,
 }
@@ -81,8 +81,9 @@ fn count(text: &str) -> Result<NonZeroUsize> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.cost.is_chosen() {
-        return args.cost.run(args.file.as_deref(), &args.only);
+    if args.envoy.is_chosen() {
+        ensure!(args.file.is_none() && args.only.is_empty(), "--envoy takes neither FILE nor --only");
+        return args.envoy.run();
     }
     let saved = |bytes: &[u8]| serde_json::from_slice::<Run>(bytes).context("not a run that --json printed");
     let earlier = args.compare.as_deref().map(|path| read(path, saved)).transpose()?;

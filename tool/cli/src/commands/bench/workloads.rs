@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use toolweir_bench::workload::{Backend, MODERN, Message, Server, Size};
 use toolweir_bench::{Axis, Point, Workload};
 use toolweir_compiler::{Host, Location, Project};
 use toolweir_host_test::{Config, Request, Response};
 use toolweir_sample::Fill;
-use toolweir_workload::{Backend, MODERN, Message, Server, Size};
 
 use crate::files::Files;
 use crate::project::Source;
@@ -82,7 +82,8 @@ impl Case {
             CHECK => json!({ "mcp": { "modern": format!("{NOWHERE}/mcp") } }),
             _ => json!({ "openapi": "items.json", "url": NOWHERE }),
         };
-        let files = BTreeMap::from([("items.json".to_owned(), toolweir_workload::openapi(self.tools).to_string())]);
+        let files =
+            BTreeMap::from([("items.json".to_owned(), toolweir_bench::workload::openapi(self.tools).to_string())]);
         let config = json!({ "backends": { "items": backend } }).to_string();
         let project = Project::load(Location::new("toolweir.json", Path::new("")), config.into(), None, &files)?;
         embedded::offline(&crate::project::link(project, Host::Envoy)?)

@@ -2,26 +2,27 @@
 
 use std::io::{self, BufRead, BufReader};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 use tokio::net::{TcpSocket, TcpStream};
 use toolweir_settings::names::KEY_VARIABLE;
+use toolweir_system::Supervised;
 
-use crate::client::Client;
-use crate::linux;
+use super::client::Client;
+use super::linux;
 
 /// Seals only the tokens of this benchmark.
 const KEY: &str = "dG9vbHdlaXIgYmVuY2htYXJrLCBubyBzZWNyZXQgISE=";
 const START_LIMIT: Duration = Duration::from_secs(300);
+const EXIT_LIMIT: Duration = Duration::from_secs(30);
 
 /// Stops when dropped.
 pub struct Process {
-    child: Child,
+    child: Supervised,
     log: NamedTempFile,
 }
 
@@ -36,7 +37,7 @@ pub fn reserve_port() -> io::Result<TcpSocket> {
 impl Process {
     pub fn start(command: &mut Command) -> Result<Self> {
         let log = NamedTempFile::new()?;
-        let child = command.env(KEY_VARIABLE, KEY).stdin(Stdio::null()).stderr(log.reopen()?).spawn();
+        let child = Supervised::spawn(command.env(KEY_VARIABLE, KEY).stderr(log.reopen()?), EXIT_LIMIT);
         Ok(Self { child: child.with_context(|| format!("cannot start {}", command.get_program().display()))?, log })
     }
 
@@ -71,15 +72,5 @@ impl Process {
         // Envoy's complaint about a config quotes all of it first.
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         log[log.ceil_char_boundary(log.len().saturating_sub(600))..].to_owned()
-    }
-}
-
-impl Drop for Process {
-    /// Asks rather than kills, so that a `toolweir run` stops its Envoy.
-    fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) && kill_process(Pid::from_child(&self.child), Signal::TERM).is_ok()
-        {
-            self.child.wait().ok();
-        }
     }
 }

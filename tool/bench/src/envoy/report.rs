@@ -55,8 +55,3 @@ impl Report {
         println!("\n{} of {} targets met", self.met, self.rows);
     }
 }
-
-/// With a decimal only where that matters.
-pub fn figure(value: f64) -> String {
-    format!("{value:.*}", usize::from(value.abs() < 9.95))
-}

@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::load::{Bench, Samples};
-use crate::report::Target::{Cheaper, Within};
-use crate::report::{Report, Row};
-use crate::variants::Variant::{self, *};
-use crate::variants::{FEW_RULES, LISTED_TOOLS, MANY_RULES, MOST_TOOLS};
-use toolweir_workload::Size::{self, *};
-use toolweir_workload::{Backend, Message, Reply, Server, TOOL};
+use super::load::{Bench, Samples};
+use super::report::Target::{Cheaper, Within};
+use super::report::{Report, Row};
+use super::variants::Variant::{self, *};
+use super::variants::{FEW_RULES, LISTED_TOOLS, MANY_RULES, MOST_TOOLS};
+use crate::workload::Size::{self, *};
+use crate::workload::{Backend, Message, Reply, Server, TOOL};
 
 /// In every reply to a call that reached the upstream.
 const ANSWERED: &str = "item number 1000";

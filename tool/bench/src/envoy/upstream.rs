@@ -11,9 +11,9 @@ use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use toolweir_workload::{Backend, Reply, Server};
 
-use crate::chunks::Chunks;
+use super::chunks::Chunks;
+use crate::workload::{Backend, Reply, Server};
 
 pub struct State {
     pub backend: Backend,

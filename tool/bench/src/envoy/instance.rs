@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::net::TcpSocket;
 
-use crate::client::Client;
-use crate::process::{Process, reserve_port};
-use crate::variants::{self, Resources, Variant};
+use super::client::Client;
+use super::process::{Process, reserve_port};
+use super::variants::{self, Resources, Variant};
 
 pub struct Envoy {
     pub process: Process,
@@ -31,8 +30,8 @@ impl Envoy {
         let config = json!({ "static_resources": { "listeners": listeners, "clusters": resources.clusters } });
         fs::write(folder.join("envoy.json"), config.to_string())?;
 
-        let mut command = Command::new(std::path::absolute(binary)?);
-        command.args(["-c", "envoy.json", "--concurrency", "1", "--disable-hot-restart", "--log-level", "error"]);
+        let mut command = toolweir_system::envoy::command(&std::path::absolute(binary)?, 1, "error");
+        command.args(["--config-path", "envoy.json"]);
         Ok(Self { process: Process::start(command.current_dir(folder))?, ports })
     }
 

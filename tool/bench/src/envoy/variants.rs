@@ -7,10 +7,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use toolweir_workload::features::{access, identity};
-use toolweir_workload::{self as workload, MODERN, TOOL};
 
-use crate::empty_filter;
+use super::empty_filter;
+use crate::workload::{self, MODERN, TOOL, access, identity};
 
 pub const LISTED_TOOLS: usize = 1000;
 pub const MOST_TOOLS: usize = 10_000;

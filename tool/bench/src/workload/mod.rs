@@ -1,7 +1,6 @@
 //! The tool that is called, its calls and its replies.
 
 mod backend;
-pub mod features;
 
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
@@ -12,7 +11,7 @@ pub const MODERN: &str = "2026-07-28";
 pub const LEGACY: &str = "2025-11-25";
 pub const TOOL: &str = "put_item";
 /// Its callers say that they can ask a person.
-const CONFIRMED_TOOL: &str = "erase";
+pub const CONFIRMED_TOOL: &str = "erase";
 
 /// How much a call carries.
 #[derive(Clone, Copy)]
@@ -88,16 +87,16 @@ impl Message {
         Self::modern("tools/list", json!({}))
     }
 
-    fn call_of(tool: &str, arguments: Value) -> Self {
+    pub fn call_of(tool: &str, arguments: Value) -> Self {
         Self::modern("tools/call", json!({ "name": tool, "arguments": arguments })).with("mcp-name", tool)
     }
 
     /// A call with this JSON text, as it is written, in the argument that the native bridge takes for a body.
-    fn carrying(json: &str) -> Self {
+    pub fn carrying(json: &str) -> Self {
         Self::modern_call(json!({ "payload": "?" })).edited(r#""?""#, &format!(r#"{{"data":{json}}}"#))
     }
 
-    fn with_progress(self) -> Self {
+    pub fn with_progress(self) -> Self {
         let mut message: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         message["params"]["_meta"]["progressToken"] = "job".into();
         Self { body: message.to_string().into(), ..self }
@@ -107,7 +106,7 @@ impl Message {
         Self { body: String::from_utf8_lossy(&self.body).replace(from, to).into(), ..self }
     }
 
-    fn byte_by_byte(self) -> Self {
+    pub fn byte_by_byte(self) -> Self {
         Self { byte_by_byte: true, ..self }
     }
 
@@ -131,7 +130,7 @@ impl Message {
         self.with("authorization", "Bearer returning-caller")
     }
 
-    fn with(mut self, name: &'static str, value: &str) -> Self {
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
         self.headers.push((name, value.into()));
         self
     }
@@ -145,10 +144,36 @@ impl Message {
     }
 }
 
+/// What a client gets.
+#[derive(Default)]
+pub struct Answer {
+    pub session: String,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn result(&self) -> Value {
+        serde_json::from_slice::<Value>(&self.body).unwrap_or_default()["result"].clone()
+    }
+}
+
 fn call_params(mut arguments: Value) -> Value {
     arguments["id"] = "item-42".into();
     arguments["view"] = "full".into();
     json!({ "name": TOOL, "arguments": arguments })
+}
+
+/// Knows the key that a signed-in workload sends, as the owner of the item that it stores.
+pub fn identity() -> Value {
+    let sha256 = "26666fe1714979c5db7a41bfa4313d77478d3a636ddb7391fa703b37880d0ef5";
+    json!({ "api_keys": [{ "sha256": sha256, "subject": "item-42", "claims": { "team": "team-0" } }] })
+}
+
+/// Every rule is about the called tool, so none can be passed over by its name. Only the last is for the caller.
+pub fn access(rules: usize, tools: &str) -> Value {
+    let rule =
+        |team| json!({ "allow": ["discover", "call"], "tools": tools, "claims": { "team": format!("team-{team}") } });
+    (0..rules).rev().map(rule).collect()
 }
 
 pub fn view_schema() -> Value {
@@ -165,7 +190,7 @@ pub fn openapi(tools: usize) -> Value {
     document(paths.into())
 }
 
-fn document(paths: Value) -> Value {
+pub fn document(paths: Value) -> Value {
     json!({ "openapi": "3.1.0", "info": { "title": "Items", "version": "1" }, "paths": paths })
 }
 

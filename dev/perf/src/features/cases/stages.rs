@@ -1,26 +1,13 @@
 //! Access rules, and the features that seal or remember something.
 
 use serde_json::{Value, json};
+use toolweir_bench::workload::{self, Answer, Backend, CONFIRMED_TOOL, Message, Reply, access, identity};
 
 use super::data::{END, record_id, records};
 use super::servers::listing;
-use super::{Answer, Calls, Case, Feature, Gateway};
-use crate::{Backend, CONFIRMED_TOOL, Message, Reply};
+use super::{Calls, Case, Feature, Gateway};
 
 const RECORDS: (usize, &str) = (15, "records");
-
-/// Knows the key that a signed-in workload sends, as the owner of the item that it stores.
-pub fn identity() -> Value {
-    let sha256 = "26666fe1714979c5db7a41bfa4313d77478d3a636ddb7391fa703b37880d0ef5";
-    json!({ "api_keys": [{ "sha256": sha256, "subject": "item-42", "claims": { "team": "team-0" } }] })
-}
-
-/// Every rule is about the called tool, so none can be passed over by its name. Only the last is for the caller.
-pub fn access(rules: usize, tools: &str) -> Value {
-    let rule =
-        |team| json!({ "allow": ["discover", "call"], "tools": tools, "claims": { "team": format!("team-{team}") } });
-    (0..rules).rev().map(rule).collect()
-}
 
 pub fn features() -> Vec<Feature> {
     vec![
@@ -34,7 +21,7 @@ pub fn features() -> Vec<Feature> {
         }),
         Feature::new("access: filtered tools/list", (100, "tools, a rule for every 10"), |count| {
             let last = format!("put_kind_{}", count - 1);
-            Case::new(guarded(count), returning(1), Message::list().signed_in(), last).lacking(crate::TOOL)
+            Case::new(guarded(count), returning(1), Message::list().signed_in(), last).lacking(workload::TOOL)
         }),
         Feature::new("access: filtered list of a server", (100, "tools"), |count| {
             let gateway =
@@ -77,7 +64,7 @@ fn returning(count: usize) -> Backend {
 }
 
 fn guarded(tools: usize) -> Gateway {
-    let gateway = Gateway::rest(&format!("guarded{tools}"), crate::openapi(tools));
+    let gateway = Gateway::rest(&format!("guarded{tools}"), workload::openapi(tools));
     gateway.with("identity", identity()).with("access", access(tools / 10, "put_kind_*"))
 }
 
@@ -112,7 +99,7 @@ fn stateful(returned: usize, calls: impl Into<Calls>) -> Case {
     ]);
     let handle =
         json!({ "from": { "tool": "issue", "at": "/items/*/id" }, "into": { "tool": "redeem", "argument": "ids" } });
-    let gateway = Gateway::rest("stateful", crate::document(paths))
+    let gateway = Gateway::rest("stateful", workload::document(paths))
         .with("identity", identity())
         .with("access", access)
         .with("tools", json!({ CONFIRMED_TOOL: { "effect": "irreversible" } }))

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{LEGACY, MODERN, TOOL, view_schema};
+use super::{LEGACY, MODERN, TOOL, view_schema};
 
 #[derive(Clone, Default)]
 pub struct Reply {
@@ -32,7 +32,7 @@ impl Reply {
     }
 }
 
-pub(crate) fn single_bytes(bytes: &Bytes) -> impl Iterator<Item = Bytes> {
+pub(super) fn single_bytes(bytes: &Bytes) -> impl Iterator<Item = Bytes> {
     (0..bytes.len()).map(|at| bytes.slice(at..=at))
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use hyper::body::{Body, Bytes, Frame, SizeHint};
 
 /// On a busy machine each turn goes to other programs first, so a body stops giving way after this long.
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_YIELDING: Duration = Duration::from_secs(1);
 
 pub struct Chunks {
     rest: VecDeque<Bytes>,
@@ -50,7 +50,7 @@ impl Body for Chunks {
             }
         }
         let chunk = self.rest.pop_front();
-        let pauses = chunk.as_ref().is_some_and(|chunk| chunk.len() == 1) && self.began.elapsed() < PATIENCE;
+        let pauses = chunk.as_ref().is_some_and(|chunk| chunk.len() == 1) && self.began.elapsed() < MAX_YIELDING;
         self.step = if pauses { Step::Flush } else { Step::Write };
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }

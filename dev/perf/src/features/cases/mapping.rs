@@ -5,10 +5,10 @@ use std::io::Read;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use toolweir_bench::workload::{self, Backend, Message, Reply, TOOL, view_schema};
 
 use super::data::{self, END, SHAPES, Shape, record_id, records};
 use super::{Case, Feature, Gateway, Native};
-use crate::{Backend, Message, Reply, TOOL, view_schema};
 
 const DONE: &str = "it is done";
 
@@ -133,7 +133,7 @@ fn gateway() -> Gateway {
         "trimmed": { "select": "items[?paid].{id: id, name: name, by: owner.login}" },
         "sorted": { "select": "sort_by(items, &price)[].[name, price]" },
     });
-    let mut gateway = Gateway::rest("mapped", crate::document(paths)).with("tools", tools);
+    let mut gateway = Gateway::rest("mapped", workload::document(paths)).with("tools", tools);
     gateway.config["backends"]["mapped"]["output_schema"] = true.into();
     gateway
 }

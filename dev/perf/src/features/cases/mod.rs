@@ -5,11 +5,8 @@ mod mapping;
 mod servers;
 mod stages;
 
-use bytes::Bytes;
 use serde_json::{Value, json};
-
-pub use self::stages::{access, identity};
-use crate::{Backend, Message};
+use toolweir_bench::workload::{Answer, Backend, Message};
 
 pub struct Feature {
     pub name: String,
@@ -75,19 +72,6 @@ impl Case {
 
     fn beside(self, native: Native) -> Self {
         Self { native: Some(native), ..self }
-    }
-}
-
-/// What a client gets.
-#[derive(Default)]
-pub struct Answer {
-    pub session: String,
-    pub body: Bytes,
-}
-
-impl Answer {
-    fn result(&self) -> Value {
-        serde_json::from_slice::<Value>(&self.body).unwrap_or_default()["result"].clone()
     }
 }
 

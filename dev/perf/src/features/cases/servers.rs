@@ -1,10 +1,10 @@
 //! Calls of MCP servers: passed through, bridged, federated and searched.
 
 use serde_json::{Value, json};
+use toolweir_bench::workload::{Backend, Message, Server};
 
 use super::data::{self, END, SHAPES, Shape, records};
 use super::{Calls, Case, Feature, Gateway, Native};
-use crate::{Backend, Message, Server};
 
 /// In the usual server's result.
 const ANSWERED: &str = "item number 1000";

@@ -9,10 +9,9 @@ use hyper::Request;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use toolweir_workload::Message;
-use toolweir_workload::features::Answer;
 
-use crate::chunks::Chunks;
+use super::chunks::Chunks;
+use crate::workload::{Answer, Message};
 
 /// The most requests in a wave.
 pub const CONNECTIONS: usize = 16;

@@ -5,13 +5,12 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use toolweir_workload::Message;
-use toolweir_workload::features::Answer;
 
-use crate::client::{CONNECTIONS, Client};
-use crate::envoy::Envoy;
-use crate::upstream::Upstream;
-use crate::variants::Variant;
+use super::client::{CONNECTIONS, Client};
+use super::instance::Envoy;
+use super::upstream::Upstream;
+use super::variants::Variant;
+use crate::workload::{Answer, Message};
 
 /// One variant and the request that it gets.
 pub type Job<'a> = (Variant, &'a Message);
