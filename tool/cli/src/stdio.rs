@@ -7,7 +7,7 @@ use std::path::{self, Path};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use toolweir_compiler::Project;
 use toolweir_compiler::config::{Command, DEFAULT_MCP_TIMEOUT, Mcp, Variable};
 use toolweir_stdio::{Adapter, Launch};
@@ -15,7 +15,7 @@ use toolweir_stdio::{Adapter, Launch};
 use crate::{environment, output};
 
 /// Envoy goes on sending calls to a replaced server until it has loaded the new module.
-const RELOAD_PATIENCE: Duration = Duration::from_secs(15);
+const RELOAD_GRACE: Duration = Duration::from_secs(15);
 
 /// What a server gets of our environment, besides the locale's categories and its own `env`.
 const INHERITED: &[&[&str]] = &[
@@ -89,7 +89,7 @@ impl Servers {
             let server = launch(command, name.folder(&project.file), timeout)
                 .and_then(|launch| self.find_or_start(&name.value, launch))
                 .map_err(|cause| name.error(&project.file, format!("backend `{}`: {cause:#}", &*name.value)))?;
-            backend.mcp = Some(Mcp::legacy_at(server.adapter.url().parse().map_err(|cause: String| anyhow!(cause))?));
+            backend.mcp = Some(Mcp::legacy_at(server.adapter.url().parse()?));
             servers.0.push(server);
         }
         Ok(servers)
@@ -118,7 +118,7 @@ impl Servers {
     /// The replaced servers that have finished their calls.
     pub fn take_unused(&mut self) -> Self {
         let is_unused = |server: &mut Server| {
-            server.replaced.is_some_and(|then| then.elapsed() > RELOAD_PATIENCE) && server.adapter.is_idle()
+            server.replaced.is_some_and(|then| then.elapsed() > RELOAD_GRACE) && server.adapter.is_idle()
         };
         Self(self.0.extract_if(.., is_unused).collect())
     }

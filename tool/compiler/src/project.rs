@@ -50,7 +50,7 @@ impl Project {
             let sources = AlreadyRead { location: &file, bytes: Cell::new(Some(bytes)), others: sources };
             return Self::of_document(&file, url, &sources);
         }
-        let or_stranger = |error| Config::stranger(&file, &bytes).unwrap_or(error);
+        let or_stranger = |error| Config::wrong_kind_of_file(&file, &bytes).unwrap_or(error);
         let mut config = Config::parse(&file, &bytes).map_err(or_stranger)?;
         let folder = match &file {
             _ if url.is_some() => {

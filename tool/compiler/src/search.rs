@@ -45,6 +45,10 @@ pub fn chosen_model(key: Option<&str>) -> Option<&str> {
     Some(key.unwrap_or(DEFAULT_MODEL)).filter(|name| !name.eq_ignore_ascii_case("none"))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("search adds a tool `{0}`; give the backend's another `name`")]
+pub(crate) struct NameTaken(String);
+
 impl Project {
     /// A hub name, or a folder relative to the config.
     pub fn search_model(&self) -> Option<&str> {
@@ -120,10 +124,10 @@ impl Project {
         self.check_search_names(mode.value).map_err(|cause| mode.error(&self.file, cause))
     }
 
-    pub(crate) fn check_search_names(&self, mode: SearchMode) -> Result<(), String> {
+    pub(crate) fn check_search_names(&self, mode: SearchMode) -> Result<(), NameTaken> {
         let added = own_tools::added(mode == SearchMode::Only);
         match self.tools().find(|tool| added.iter().any(|(own, _)| *own == tool.name)) {
-            Some(tool) => Err(format!("search adds a tool `{}`; give the backend's another `name`", tool.name)),
+            Some(tool) => Err(NameTaken(tool.name.clone())),
             None => Ok(()),
         }
     }

@@ -1,22 +1,41 @@
 //! Reads a backend's `tls`. Certificates are public and go into the proxy's config; a key is only named there.
 
+use std::io;
 use std::path::Path;
 
-use pem::{EncodeConfig, LineEnding, Pem};
+use pem::{EncodeConfig, LineEnding, Pem, PemError};
 use toolweir_openapi::{Location, Sources};
 
 use crate::config::{self, HttpUrl, Variable};
 use crate::topology::{ClientCertificate, PrivateKey, Tls};
 
-pub(crate) fn compile(written: &config::Tls, folder: &Path, sources: &dyn Sources) -> Result<Tls, String> {
-    let read = |key: &str, path: &str, label: &str| {
+/// `key` is the one under `tls` that names the file.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TlsError {
+    #[error("`tls.{key}`: {place}: {cause}")]
+    Unreadable { key: &'static str, place: Location, cause: io::Error },
+    #[error("`tls.{key}`: {place}: {cause}")]
+    NotPem { key: &'static str, place: Location, cause: PemError },
+    #[error("`tls.{key}`: {place} holds no unencrypted {} in PEM form", .label.to_lowercase())]
+    NoBlock { key: &'static str, place: Location, label: &'static str },
+    #[error("`tls.key` takes a path or `{{env: NAME}}`")]
+    InlineKey,
+    #[error("`tls.cert` and `tls.key` go together")]
+    HalfAPair,
+    #[error("`tls.server_name`: `{0}` is not a host name")]
+    ServerName(String),
+}
+
+pub(crate) fn compile(written: &config::Tls, folder: &Path, sources: &dyn Sources) -> Result<Tls, TlsError> {
+    let read = |key: &'static str, path: &str, label: &'static str| {
         let place = Location::File(folder.join(path));
-        let bytes = sources.read(&place).map_err(|cause| format!("`tls.{key}`: {place}: {cause}"))?;
-        let mut blocks = pem::parse_many(bytes).map_err(|cause| format!("`tls.{key}`: {place}: {cause}"))?;
+        let bytes = sources.read(&place).map_err(|cause| TlsError::Unreadable { key, place: place.clone(), cause })?;
+        let mut blocks =
+            pem::parse_many(bytes).map_err(|cause| TlsError::NotPem { key, place: place.clone(), cause })?;
         // A file may hold both a certificate and its key.
         blocks.retain(|block| block.tag().ends_with(label) && !block.tag().starts_with("ENCRYPTED"));
         if blocks.is_empty() {
-            return Err(format!("`tls.{key}`: {place} holds no unencrypted {} in PEM form", label.to_lowercase()));
+            return Err(TlsError::NoBlock { key, place, label });
         }
         Ok::<Vec<Pem>, _>(blocks)
     };
@@ -27,7 +46,7 @@ pub(crate) fn compile(written: &config::Tls, folder: &Path, sources: &dyn Source
     let private_key = |key: &Variable| match key {
         Variable::Secret { env } => Ok(PrivateKey::Variable(env.clone())),
         // What stands there is the key itself, so it is not repeated.
-        Variable::Text(text) if text.contains("-----") => Err("`tls.key` takes a path or `{env: NAME}`".to_owned()),
+        Variable::Text(text) if text.contains("-----") => Err(TlsError::InlineKey),
         // It may exist only where the proxy runs.
         Variable::Text(path) if Path::new(path).has_root() => Ok(PrivateKey::File(path.into())),
         Variable::Text(path) => read("key", path, "PRIVATE KEY").map(|_| PrivateKey::File(folder.join(path))),
@@ -37,14 +56,14 @@ pub(crate) fn compile(written: &config::Tls, folder: &Path, sources: &dyn Source
             Some(ClientCertificate { chain: certificates("cert", cert)?, key: private_key(key)? })
         }
         (None, None) => None,
-        _ => return Err("`tls.cert` and `tls.key` go together".into()),
+        _ => return Err(TlsError::HalfAPair),
     };
     let host = |name: &String| {
         let url = format!("https://{name}")
             .parse::<HttpUrl>()
             .ok()
             .filter(|url| url.endpoint.host.eq_ignore_ascii_case(name));
-        url.map(|url| url.endpoint.host).ok_or_else(|| format!("`tls.server_name`: `{name}` is not a host name"))
+        url.map(|url| url.endpoint.host).ok_or_else(|| TlsError::ServerName(name.clone()))
     };
     Ok(Tls {
         authorities: written.ca.as_ref().map(|ca| certificates("ca", ca)).transpose()?,

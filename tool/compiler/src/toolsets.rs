@@ -7,8 +7,25 @@ use wildmatch::WildMatch;
 
 use crate::Project;
 use crate::config::{Endpoint, EndpointSearch, HttpUrl, hint};
-use crate::policy::check_scopes;
-use crate::search::{SearchMode, may_start_with};
+use crate::policy::{PolicyError, check_scopes};
+use crate::search::{NameTaken, SearchMode, may_start_with};
+
+/// What can be wrong with an endpoint, or with `disabled`.
+#[derive(Debug, thiserror::Error)]
+enum ToolsetError {
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Search(#[from] NameTaken),
+    #[error("`endpoints` takes the place of `path`; give one of them")]
+    BesidePath,
+    #[error("the identity's `resource` is the URL of one endpoint; give each endpoint its own")]
+    SharedResource,
+    #[error("`resource` and `scopes` need an `identity` with an `issuer`")]
+    NeedsIssuer,
+    #[error("`pinned` has no effect without `search: only`")]
+    PinnedWithoutSearch,
+}
 
 impl Project {
     /// Leaves only the endpoint at `path`. With no path, one endpoint has every tool.
@@ -50,19 +67,19 @@ impl Project {
         checked.map_err(|cause| disabled.error(file, format!("`disabled`: {cause}")))
     }
 
-    fn check_endpoint(&self, endpoint: &Endpoint) -> Result<(), String> {
+    fn check_endpoint(&self, endpoint: &Endpoint) -> Result<(), ToolsetError> {
         let (config, identity) = (&self.config, self.config.identity.as_deref());
         let has_tokens = identity.is_some_and(|identity| identity.issuer.is_some() || !identity.issuers.is_empty());
         let fault = match endpoint {
-            _ if config.path.is_some() => "`endpoints` takes the place of `path`; give one of them",
+            _ if config.path.is_some() => ToolsetError::BesidePath,
             _ if config.endpoints.len() > 1 && identity.is_some_and(|identity| identity.resource.is_some()) => {
-                "the identity's `resource` is the URL of one endpoint; give each endpoint its own"
+                ToolsetError::SharedResource
             }
             Endpoint { resource: Some(_), .. } | Endpoint { scopes: Some(_), .. } if !has_tokens => {
-                "`resource` and `scopes` need an `identity` with an `issuer`"
+                ToolsetError::NeedsIssuer
             }
             Endpoint { pinned: Some(_), .. } if self.search_of(endpoint) != Some(SearchMode::Only) => {
-                "`pinned` has no effect without `search: only`"
+                ToolsetError::PinnedWithoutSearch
             }
             _ => {
                 self.check_backends(endpoint.backends.as_deref().unwrap_or_default())?;
@@ -70,19 +87,19 @@ impl Project {
                 for globs in endpoint.tools.iter().chain([&endpoint.exclude]).chain(&endpoint.pinned) {
                     self.check_globs(globs, endpoint)?;
                 }
-                return self.search_of(endpoint).map_or(Ok(()), |mode| self.check_search_names(mode));
+                return self.search_of(endpoint).map_or(Ok(()), |mode| Ok(self.check_search_names(mode)?));
             }
         };
-        Err(fault.to_owned())
+        Err(fault)
     }
 
-    fn check_backends(&self, names: &[String]) -> Result<(), String> {
+    fn check_backends(&self, names: &[String]) -> Result<(), ToolsetError> {
         let known = || self.config.backends.keys().map(|name| &*name.value);
         let Some(name) = names.iter().find(|name| known().all(|known| known != *name)) else { return Ok(()) };
-        Err(format!("there is no backend `{name}`{}", hint(name, known())))
+        Err(PolicyError::UnknownBackend { name: name.clone(), hint: hint(name, known()) }.into())
     }
 
-    fn check_globs(&self, globs: &[String], endpoint: &Endpoint) -> Result<(), String> {
+    fn check_globs(&self, globs: &[String], endpoint: &Endpoint) -> Result<(), ToolsetError> {
         let tools = self.backend_tools().filter(|(backend, _)| allows(endpoint, backend));
         let names: Vec<_> = tools.map(|(_, tool)| tool.name.as_str()).collect();
         let is_idle = |glob: &&String| {
@@ -91,7 +108,7 @@ impl Project {
                 && !names.iter().any(|name| name == glob || matcher.matches(name))
         };
         let Some(glob) = globs.iter().find(is_idle) else { return Ok(()) };
-        Err(format!("`{glob}` matches no tool{}", hint(glob, names.iter().copied())))
+        Err(PolicyError::NoMatchingTool { glob: glob.clone(), hint: hint(glob, names.iter().copied()) }.into())
     }
 
     /// The name and prefix of each MCP server that an endpoint's `backends` allows.

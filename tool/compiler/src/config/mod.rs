@@ -28,7 +28,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use state::{Handle, Ledger};
 use toolweir_openapi::{Shaping, some_word};
-pub use values::{Address, EndpointPath, HttpUrl, Name, Origin, Size};
+pub use values::{Address, EndpointPath, HttpUrl, Name, Origin, Size, ValueError};
 
 /// A toolweir gateway: its MCP endpoints and the backends behind them.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

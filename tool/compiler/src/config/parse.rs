@@ -19,7 +19,7 @@ const NEITHER: &str = "the file is neither a config with `backends` nor an OpenA
 
 impl Config {
     /// The error for a file that is no config at all, whose first unknown key would say little.
-    pub(crate) fn stranger(file: &Location, bytes: &[u8]) -> Option<Diagnostic> {
+    pub(crate) fn wrong_kind_of_file(file: &Location, bytes: &[u8]) -> Option<Diagnostic> {
         let root: serde_json::Value = deserialize(file, bytes).ok()?;
         let mut keys = root.as_object().into_iter().flat_map(|members| members.keys());
         let is_meant = keys.any(|key| suggestion(key, ["backends", "include"]).is_some());

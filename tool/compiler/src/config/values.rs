@@ -24,19 +24,40 @@ macro_rules! deserialize_from_text {
 
 deserialize_from_text!(Address, EndpointPath, HttpUrl, Name, Origin, Size);
 
+/// What a scalar should have been, with its text.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("`{0}` is not an IP address and port, such as 127.0.0.1:8080")]
+    Address(String),
+    #[error("`{0}` is not a path such as /mcp: use `/`, letters, digits and `-._~`")]
+    Path(String),
+    #[error("`{0}` is not a name: use 1 to {most} letters, digits, `_` or `-`", most = Name::MAX_LENGTH)]
+    Name(String),
+    #[error("`{0}` is not a size such as 512KiB or 4MiB")]
+    Size(String),
+    #[error("`{0}` is not between 1 byte and {most}MiB", most = Size::MAX / MIB)]
+    SizeOutOfRange(String),
+    #[error("`{0}` is not a URL such as http://service:8080 or https://service.example.com")]
+    Url(String),
+    #[error("a URL may not hold a user name or password: use `credentials`")]
+    UrlWithUser,
+    #[error("`{0}` is not an origin such as https://agent.example.com or http://localhost:*")]
+    Origin(String),
+}
+
 /// An IP address and port. A port alone, or one after `localhost:`, is on 127.0.0.1.
 #[derive(Debug, Clone, Copy, JsonSchema)]
 #[schemars(extend("type" = ["string", "integer"]))]
 pub struct Address(#[schemars(with = "String")] pub SocketAddr);
 
 impl FromStr for Address {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         let on_loopback = |port: u16| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let port = text.strip_prefix("localhost:").unwrap_or(text);
         let address = port.parse().map(on_loopback).or_else(|_| text.parse());
-        address.map(Self).map_err(|_| format!("`{text}` is not an IP address and port, such as 127.0.0.1:8080"))
+        address.map(Self).map_err(|_| ValueError::Address(text.into()))
     }
 }
 
@@ -51,13 +72,13 @@ impl fmt::Display for EndpointPath {
 }
 
 impl FromStr for EndpointPath {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         let plain = |c: char| c.is_ascii_alphanumeric() || "/-._~".contains(c);
         let odd_segment = text.contains("//") || text.split('/').any(|segment| matches!(segment, "." | ".."));
         if !text.starts_with('/') || !text.chars().all(plain) || odd_segment {
-            return Err(format!("`{text}` is not a path such as /mcp: use `/`, letters, digits and `-._~`"));
+            return Err(ValueError::Path(text.into()));
         }
         Ok(Self(text.to_owned()))
     }
@@ -84,11 +105,11 @@ impl Name {
 }
 
 impl FromStr for Name {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         if !(1..=Self::MAX_LENGTH).contains(&text.len()) || !text.chars().all(Self::allows) {
-            return Err(format!("`{text}` is not a name: use 1 to {} letters, digits, `_` or `-`", Self::MAX_LENGTH));
+            return Err(ValueError::Name(text.into()));
         }
         Ok(Self(text.to_owned()))
     }
@@ -113,16 +134,19 @@ impl Deref for Name {
 #[schemars(extend("type" = ["string", "integer"]))]
 pub struct Size(#[schemars(with = "String")] pub usize);
 
-impl FromStr for Size {
-    type Err = String;
+impl Size {
+    /// A module must hold a body several times over, and Envoy drops a callout's reply that is larger.
+    const MAX: u64 = 32 * MIB;
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        // A module must hold a body several times over, and Envoy drops a callout's reply that is larger.
-        const MAX: u64 = 32 * MIB;
+impl FromStr for Size {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         match text.parse() {
-            Ok(ByteSize(bytes @ 1..=MAX)) => Ok(Self(bytes as usize)),
-            Ok(_) => Err(format!("`{text}` is not between 1 byte and {}MiB", MAX / MIB)),
-            Err(_) => Err(format!("`{text}` is not a size such as 512KiB or 4MiB")),
+            Ok(ByteSize(bytes @ 1..=Self::MAX)) => Ok(Self(bytes as usize)),
+            Ok(_) => Err(ValueError::SizeOutOfRange(text.into())),
+            Err(_) => Err(ValueError::Size(text.into())),
         }
     }
 }
@@ -140,13 +164,13 @@ pub struct HttpUrl {
 }
 
 impl FromStr for HttpUrl {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         if text.split('/').take(3).any(|part| part.contains('@')) {
-            return Err("a URL may not hold a user name or password: use `credentials`".into());
+            return Err(ValueError::UrlWithUser);
         }
-        let invalid = || format!("`{text}` is not a URL such as http://service:8080 or https://service.example.com");
+        let invalid = || ValueError::Url(text.into());
         let uri: Uri = text.parse().map_err(|_| invalid())?;
         let (tls, default_port) = match uri.scheme_str() {
             Some("http") => (false, 80),
@@ -186,10 +210,10 @@ impl fmt::Display for HttpUrl {
 pub struct Origin(pub String);
 
 impl FromStr for Origin {
-    type Err = String;
+    type Err = ValueError;
 
     /// Gives the spelling that browsers send: lower case, with no slash and no default port.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         if text == "*" {
             return Ok(Self(text.to_owned()));
         }
@@ -203,7 +227,7 @@ impl FromStr for Origin {
             {
                 Ok(Self(lower.parse::<HttpUrl>().map_or(lower, |url| url.origin())))
             }
-            _ => Err(format!("`{text}` is not an origin such as https://agent.example.com or http://localhost:*")),
+            _ => Err(ValueError::Origin(text.into())),
         }
     }
 }

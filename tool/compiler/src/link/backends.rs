@@ -6,6 +6,7 @@ use toolweir_openapi::{Effect, Service};
 use toolweir_settings::names::KEY_VARIABLE;
 use toolweir_settings::{self as settings, McpBackend};
 
+use super::error::LinkError;
 use super::{Linker, credentials, network};
 use crate::config::{Backend, Mcp};
 
@@ -18,7 +19,7 @@ impl Linker<'_> {
         name: &str,
         backend: &Backend,
         service: Option<Service>,
-    ) -> Result<settings::Backend, String> {
+    ) -> Result<settings::Backend, LinkError> {
         let cluster = format!("{}/{name}", self.namespace);
         self.adopt_cluster(&cluster, backend)?;
         let credentials =
@@ -33,18 +34,18 @@ impl Linker<'_> {
         Ok(settings::Backend { name: name.to_owned(), prefix: backend.prefix().to_owned(), mcp, credentials })
     }
 
-    pub(super) fn check_variables(&self) -> Result<(), String> {
+    pub(super) fn check_variables(&self) -> Result<(), LinkError> {
         let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !self.variables.iter().all(|name| is_variable(name)) {
             // What stands there may be the secret itself, so it is not repeated.
-            return Err("`env` takes the name of an environment variable, such as API_TOKEN".into());
+            return Err(LinkError::NotAVariable);
         }
         Ok(())
     }
 
-    fn service(&mut self, index: u32, cluster: &str, timeout: Duration, service: Service) -> Result<(), String> {
+    fn service(&mut self, index: u32, cluster: &str, timeout: Duration, service: Service) -> Result<(), LinkError> {
         for tool in service.tools {
-            let unplaced = || format!("the document names no server for `{}`; give one with `url` or --url", tool.name);
+            let unplaced = || LinkError::NoServer { tool: tool.name.clone() };
             let origin = tool.origin.as_deref().ok_or_else(unplaced)?.parse()?;
             // The filter repeats an idempotent write itself, since only then does it know if the first try was sent.
             let repeatable = tool.effect == Effect::Read;
@@ -67,17 +68,13 @@ impl Linker<'_> {
         cluster: &str,
         timeout: Option<Duration>,
         mcp: &Mcp,
-    ) -> Result<McpBackend, String> {
+    ) -> Result<McpBackend, LinkError> {
         self.variables.insert(KEY_VARIABLE.to_owned());
         let mut pool = |cluster: String, replicas| self.network.pool(cluster, replicas, timeout, self.keeps_route);
         Ok(match mcp {
             Mcp::Ask(replicas) => McpBackend::Ask(pool(cluster.to_owned(), replicas)?),
             Mcp::Command(_) => {
-                return Err(
-                    "only `toolweir run`, `call` and `search` start a `command`; to deploy the server, serve it \
-                            over HTTP and give its URL"
-                        .into(),
-                );
+                return Err(LinkError::UnstartedCommand);
             }
             Mcp::Eras(eras) => McpBackend::Eras {
                 modern: eras.modern.as_ref().map(|replicas| pool(format!("{cluster}/modern"), replicas)).transpose()?,

@@ -8,6 +8,7 @@ use toolweir_openapi::{Credentials, TokenEndpoint};
 use toolweir_policy::{self as policy, BackendPolicy, Identity, TenantRoute};
 use toolweir_settings as settings;
 
+use super::error::LinkError;
 use super::{Linker, credentials};
 use crate::config::{Backend, BackendCredentials, HttpUrl, Tenant};
 use crate::policy::{KeySet, header_name};
@@ -36,14 +37,14 @@ impl Linker<'_> {
         linked: &settings::Backend,
         oauth: Option<&TokenEndpoint>,
         identity: Option<&Identity>,
-    ) -> Result<BackendPolicy, String> {
+    ) -> Result<BackendPolicy, LinkError> {
         let forward: Vec<_> = backend.forward.iter().map(|name| header_name(name)).collect::<Result<_, _>>()?;
         let filled = backend.headers.iter().map(|(name, from)| Ok((header_name(name)?, from.claim.clone())));
-        let headers: BTreeMap<_, _> = filled.collect::<Result<_, String>>()?;
+        let headers: BTreeMap<_, _> = filled.collect::<Result<_, LinkError>>()?;
         let key_header = identity.and_then(|identity| identity.api_key_header.as_ref());
         let is_taken = |name: &&String| headers.keys().chain(key_header).any(|taken| is_same_header(taken, name));
         if let Some(name) = forward.iter().find(is_taken) {
-            return Err(format!("`forward` may not name `{name}`, which carries a claim or the caller's key"));
+            return Err(LinkError::ForwardsTakenHeader(name.clone()));
         }
         let own_routes = self.routes_of(linked);
         let mut tenants = BTreeMap::new();
@@ -53,7 +54,7 @@ impl Linker<'_> {
                 Some(_) => self.server_tenant(backend, linked, tenant, &cluster),
                 None => self.service_tenant(backend, linked, oauth, tenant, &cluster, &own_routes),
             };
-            let tenant = tenant.map_err(|cause| format!("tenant `{name}`: {cause}"))?;
+            let tenant = tenant.map_err(|cause| LinkError::InTenant { name: name.clone(), cause: Box::new(cause) })?;
             let needed = tenant.backend.credentials.iter().flat_map(credentials::variables);
             self.variables.extend(needed.chain(tenant.variables.values()).cloned());
             tenants.insert(name.clone(), tenant);
@@ -75,9 +76,9 @@ impl Linker<'_> {
         linked: &settings::Backend,
         tenant: &Tenant,
         cluster: &str,
-    ) -> Result<policy::Tenant, String> {
+    ) -> Result<policy::Tenant, LinkError> {
         if tenant.url.is_some() || tenant.mcp.as_ref().is_some_and(|mcp| mcp.has_sse()) {
-            return Err("an MCP server's address goes under `mcp`, and cannot be `sse`".into());
+            return Err(LinkError::TenantServerAddress);
         }
         let mut own = linked.clone();
         if let Some(mcp) = &tenant.mcp {
@@ -99,13 +100,11 @@ impl Linker<'_> {
         tenant: &Tenant,
         cluster: &str,
         own_routes: &[Route],
-    ) -> Result<policy::Tenant, String> {
+    ) -> Result<policy::Tenant, LinkError> {
         let is_same_path =
             |url: &HttpUrl| url.target == "/" || backend.url.as_ref().is_some_and(|own| own.target == url.target);
         if tenant.mcp.is_some() || !tenant.url.as_ref().is_none_or(is_same_path) {
-            return Err(
-                "a REST service's address goes under `url`, and can differ only in scheme, host and port".into()
-            );
+            return Err(LinkError::TenantServiceAddress);
         }
         let mut own = policy::Tenant { backend: linked.clone(), ..policy::Tenant::default() };
         for (url, route) in tenant.url.iter().flat_map(|url| own_routes.iter().map(move |route| (url, route))) {
@@ -119,7 +118,7 @@ impl Linker<'_> {
         match (&tenant.credentials, backend.planned_credentials()) {
             (Some(BackendCredentials::Own(written)), Some(planned)) => {
                 pair_variables(&placed(planned), &placed(written), &mut own.variables)
-                    .ok_or("its `credentials` must have the form of the others', and differ only in their variables")?;
+                    .ok_or(LinkError::TenantCredentialsDiffer)?;
                 let endpoint = written.token_client().zip(oauth).map(|(client, planned)| {
                     client.endpoint(client.token_url.clone().unwrap_or(planned.url.clone()), planned.exchange)
                 });
@@ -127,7 +126,7 @@ impl Linker<'_> {
                     endpoint.map(|endpoint| credentials::oauth(endpoint, cluster, &mut self.network)).transpose()?;
             }
             (None, Some(_)) if backend.credentials.is_none() => {
-                return Err("it needs `credentials`, since other tenants have them and the backend has none".into());
+                return Err(LinkError::TenantLacksCredentials);
             }
             _ => {}
         }

@@ -4,15 +4,17 @@ use http::HeaderName;
 use toolweir_openapi::{ApiKey, Credentials, OAuthClient, Service, TokenEndpoint};
 use toolweir_settings::{Credentials as Linked, OauthGrant};
 
+use super::error::LinkError;
 use super::network::Network;
 use crate::config::{BackendCredentials, HttpUrl, Mcp};
+use crate::policy::PolicyError;
 
 pub(super) fn link(
     written: Option<&BackendCredentials>,
     service: Option<&Service>,
     cluster: &str,
     network: &mut Network,
-) -> Result<Option<Linked>, String> {
+) -> Result<Option<Linked>, LinkError> {
     let oauth = |endpoint| oauth(endpoint, cluster, network);
     match (written, service) {
         (None, _) => Ok(None),
@@ -22,7 +24,7 @@ pub(super) fn link(
     }
 }
 
-pub(super) fn oauth(endpoint: TokenEndpoint, cluster: &str, network: &mut Network) -> Result<Linked, String> {
+pub(super) fn oauth(endpoint: TokenEndpoint, cluster: &str, network: &mut Network) -> Result<Linked, LinkError> {
     let TokenEndpoint { url, client_id_env, client_secret_env, scopes, audience, exchange } = endpoint;
     let url: HttpUrl = url.parse()?;
     let cluster = network.service_cluster(&format!("{cluster}/oauth"), &url);
@@ -56,8 +58,8 @@ pub(super) fn with_resources(mut credentials: Option<Linked>, server: Option<&Mc
 /// With no document to consult, the config has to say where the credential goes.
 fn of_mcp_server(
     written: &Credentials,
-    link_oauth: impl FnOnce(TokenEndpoint) -> Result<Linked, String>,
-) -> Result<Linked, String> {
+    link_oauth: impl FnOnce(TokenEndpoint) -> Result<Linked, LinkError>,
+) -> Result<Linked, LinkError> {
     let Credentials { bearer, basic, api_key, api_keys, oauth, token_exchange } = written.clone();
     let has_both_grants = oauth.is_some() && token_exchange.is_some();
     match (bearer, basic, api_key, written.token_client(), api_keys.is_empty()) {
@@ -74,15 +76,13 @@ fn of_mcp_server(
             None,
             true,
         ) => {
-            let name: HeaderName = header.parse().map_err(|_| format!("`{header}` is not a header name"))?;
+            let name: HeaderName = header.parse().map_err(|_| PolicyError::NotAHeader(header.clone()))?;
             Ok(Linked::Header { name: name.to_string(), prefix: String::new(), env })
         }
         (None, None, None, Some(client @ OAuthClient { token_url: Some(url), .. }), true) if !has_both_grants => {
             link_oauth(client.endpoint(url.clone(), oauth.is_none()))
         }
-        _ => Err("an MCP server takes one of `bearer`, `basic`, `api_key` with `header`, and `oauth` or \
-                  `token_exchange` with `token_url`"
-            .into()),
+        _ => Err(LinkError::ServerCredentials),
     }
 }
 

@@ -3,6 +3,7 @@
 mod backends;
 mod callers;
 mod credentials;
+mod error;
 mod host;
 mod infrastructure;
 mod network;
@@ -57,7 +58,7 @@ impl Project {
         let mut backends = Vec::new();
         for (index, (((name, backend), service), tls)) in (0..).zip(config.backends.iter().zip(services).zip(tls)) {
             let first_cluster = linker.network.clusters.len();
-            let wrong = |cause| name.error(&file, format!("backend `{}`: {cause}", &*name.value));
+            let wrong = |cause: error::LinkError| name.error(&file, format!("backend `{}`: {cause}", &*name.value));
             let oauth = service.as_ref().and_then(|service| service.oauth.clone());
             let linked = linker.backend(index, name, backend, service).map_err(wrong)?;
             if let Some(policy) = policy.as_mut().filter(|_| backend.depends_on_caller()) {

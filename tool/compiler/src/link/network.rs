@@ -8,6 +8,7 @@ use humantime_serde::re::humantime::format_duration;
 use indexmap::IndexMap;
 use toolweir_settings::{Backend, McpBackend, Pool};
 
+use super::error::LinkError;
 use crate::config::{DEFAULT_MCP_TIMEOUT, HttpUrl, Replicas};
 use crate::topology::{Action, Cluster, DefaultRoute, InternalListener, Route, Timeout, Tls};
 
@@ -44,7 +45,7 @@ impl Network {
         url: &HttpUrl,
         timeout: Duration,
         retry: bool,
-    ) -> Result<&Route, String> {
+    ) -> Result<&Route, LinkError> {
         let cluster = self.service_cluster(base, url);
         let within = format_duration(checked(timeout)?).to_string().replace(' ', "");
         let name = format!("{cluster}:{within}{}", if retry { ":retry" } else { "" });
@@ -60,7 +61,7 @@ impl Network {
         replicas: &Replicas,
         timeout: Option<Duration>,
         keep_route: bool,
-    ) -> Result<Pool, String> {
+    ) -> Result<Pool, LinkError> {
         let HttpUrl { authority, target, endpoint, .. } = &replicas.urls()[0];
         let existing = self.existing.get(&name).cloned();
         let sticky = existing.is_none() && (replicas.urls().len() > 1 || !endpoint.is_ip());
@@ -90,7 +91,7 @@ impl Network {
         name: String,
         replicas: &Replicas,
         timeout: Option<Duration>,
-    ) -> Result<Pool, String> {
+    ) -> Result<Pool, LinkError> {
         let stream = self.pool(format!("{name}/stream"), replicas, timeout, false)?;
         let route = self.routes.shift_remove(&stream.cluster).expect("a pool has a route of its name");
         let action = Action { cluster: name.clone(), failover: false, ..route.action.clone() };
@@ -119,8 +120,7 @@ pub(super) fn millis(timeout: Duration) -> u32 {
 }
 
 /// Envoy counts in milliseconds, and takes zero to mean no timeout at all.
-fn checked(timeout: Duration) -> Result<Duration, String> {
+fn checked(timeout: Duration) -> Result<Duration, LinkError> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-    let outside = || format!("a `timeout` of {} is not between 1ms and 24h", format_duration(timeout));
-    allowed.contains(&timeout).then_some(timeout).ok_or_else(outside)
+    allowed.contains(&timeout).then_some(timeout).ok_or(LinkError::TimeoutOutOfRange(timeout))
 }

@@ -8,6 +8,7 @@ use toolweir_policy::{self as policy, Kind};
 use wildmatch::WildMatch;
 
 use super::condition;
+use super::error::PolicyError;
 use super::identity::check_scopes;
 use crate::Project;
 use crate::config::{Located, Permission, Rule, hint};
@@ -18,7 +19,7 @@ pub fn compile(project: &Project, rules: &[Located<Rule>]) -> Result<Vec<policy:
         let name = rule.name.clone().unwrap_or_else(|| number.to_string());
         checker.check(rule).map_err(|cause| rule.error(&project.file, format!("access rule {name}: {cause}")))?;
         let when = rule.when.as_ref().map(|when| {
-            let compiled = condition::compile(when).and_then(|compiled| checker.check_arguments(rule, compiled));
+            let compiled = checker.condition(rule, when);
             compiled.map_err(|cause| when.error(&project.file, format!("access rule {name}: `when`: {cause}")))
         });
         let permissions = if rule.deny.is_empty() { &rule.allow } else { &rule.deny };
@@ -45,25 +46,27 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn check(&self, rule: &Rule) -> Result<(), String> {
+    fn check(&self, rule: &Rule) -> Result<(), PolicyError> {
         let config = &self.project.config;
         if rule.allow.is_empty() == rule.deny.is_empty() {
-            return Err("it needs either `allow` or `deny`".into());
+            return Err(PolicyError::AllowOrDeny);
         }
         if rule.when.is_some() && !rule.allow.contains(&Permission::Call) && !rule.deny.contains(&Permission::Call) {
-            return Err("`when` limits calls, and this rule is only about discovery".into());
+            return Err(PolicyError::WhenWithoutCall);
         }
         if config.identity.is_none() && !(rule.scopes.is_empty() && rule.claims.is_empty()) {
-            return Err("`scopes` and `claims` need an `identity`".into());
+            return Err(PolicyError::NeedsIdentity);
         }
         check_scopes(&rule.scopes)?;
         let backends = || config.backends.keys().map(|name| &*name.value);
         if let Some(unknown) = rule.backends.iter().find(|name| !backends().any(|known| known == *name)) {
-            return Err(format!("there is no backend `{unknown}`{}", hint(unknown, backends())));
+            return Err(PolicyError::UnknownBackend { name: unknown.clone(), hint: hint(unknown, backends()) });
         }
         let is_idle = |glob: &&String| !self.project.may_name_mcp_tool(glob) && self.matching(glob).next().is_none();
         match rule.tools.iter().filter(|glob| !self.is_of_search(glob)).find(is_idle) {
-            Some(glob) => Err(format!("`{glob}` matches no tool{}", hint(glob, self.tools.keys().copied()))),
+            Some(glob) => {
+                Err(PolicyError::NoMatchingTool { glob: glob.clone(), hint: hint(glob, self.tools.keys().copied()) })
+            }
             None => Ok(()),
         }
     }
@@ -74,7 +77,8 @@ impl Checker<'_> {
     }
 
     /// Where all the rule's tools are known, a condition may read only what one of them takes.
-    fn check_arguments(&self, rule: &Rule, when: Expr) -> Result<Expr, String> {
+    fn condition(&self, rule: &Rule, source: &str) -> Result<Expr, PolicyError> {
+        let when = condition::compile(source)?;
         let is_open = rule.tools.is_empty()
             || !rule.prompts.is_empty()
             || rule.tools.iter().any(|glob| self.project.may_name_mcp_tool(glob));
@@ -83,7 +87,7 @@ impl Checker<'_> {
         let is_taken =
             |name: &str| is_open || plans().any(|plan| plan.undeclared.is_some()) || names().any(|known| known == name);
         match condition::arguments(&when).into_iter().find(|name| !is_taken(name)) {
-            Some(name) => Err(format!("none of the rule's tools has an argument `{name}`{}", hint(name, names()))),
+            Some(name) => Err(PolicyError::UnknownArgument { name: name.into(), hint: hint(name, names()) }),
             None => Ok(when),
         }
     }

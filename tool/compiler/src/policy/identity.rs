@@ -1,12 +1,14 @@
 //! Compiles `identity` for the filter.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::Path;
 
 use serde_json::json;
 use toolweir_openapi::{Diagnostic, Location, Sources};
 use toolweir_policy::{self as policy, ClaimNames};
 
+use super::error::PolicyError;
 use super::header_name;
 use super::key_set::KeySet;
 use crate::config::{ApiKey, Config, HttpUrl, Identity, Issuer, Located};
@@ -18,20 +20,20 @@ pub fn compile(
     written: &Located<Identity>,
     (folder, sources): (&Path, &dyn Sources),
 ) -> Result<(policy::Identity, Vec<KeySet>), Diagnostic> {
-    let wrong = |cause: &str| written.error(file, format!("`identity`: {cause}"));
+    let wrong = |cause: &dyn Display| written.error(file, format!("`identity`: {cause}"));
     let Identity { issuer, audience, jwks, subject, tenant, scope_claim, .. } = &written.value;
     let first = match (issuer.clone(), jwks.clone()) {
         (Some(issuer), Some(jwks)) => {
             Some(Issuer { issuer, jwks, audience: audience.clone(), subject: None, tenant: None, scope_claim: None })
         }
         (None, None) => None,
-        _ => return Err(wrong("`issuer` and `jwks` go together")),
+        _ => return Err(wrong(&"`issuer` and `jwks` go together")),
     };
     let (mut issuers, mut key_sets) = (Vec::new(), Vec::new());
     for one in first.iter().chain(&written.issuers) {
         let audiences = if one.audience.is_empty() { audience } else { &one.audience };
         if one.issuer.is_empty() || audiences.is_empty() || audiences.iter().any(String::is_empty) {
-            return Err(wrong("each issuer needs a name and an `audience`, or tokens meant for others would get in"));
+            return Err(wrong(&"each issuer needs a name and an `audience`, or tokens meant for others would get in"));
         }
         let claims = ClaimNames {
             subject: one.subject.clone().or(subject.clone()),
@@ -39,14 +41,14 @@ pub fn compile(
             scopes: one.scope_claim.clone().or(scope_claim.clone()),
         };
         if [&claims.subject, &claims.tenant, &claims.scopes].into_iter().flatten().any(|name| name.trim().is_empty()) {
-            return Err(wrong("`subject`, `tenant` and `scope_claim` each take the name of a claim"));
+            return Err(wrong(&"`subject`, `tenant` and `scope_claim` each take the name of a claim"));
         }
         issuers.push(policy::Issuer { issuer: one.issuer.clone(), audiences: audiences.to_vec(), claims });
         let key_set = KeySet::read(&Location::new(&one.jwks, folder), sources);
         key_sets.push(key_set.map_err(|cause| one.jwks.error(file, format!("`jwks`: {cause}")))?);
     }
     if issuers.is_empty() && written.api_keys.is_empty() && written.consumer_header.is_none() {
-        return Err(wrong("it needs `issuer`, `issuers`, `api_keys` or `consumer_header`"));
+        return Err(wrong(&"it needs `issuer`, `issuers`, `api_keys` or `consumer_header`"));
     }
     let mut api_keys = BTreeMap::new();
     for key in &written.api_keys {
@@ -75,10 +77,10 @@ pub fn compile(
 }
 
 /// RFC 6749, section 3.3. A scope goes into a challenge as it is.
-pub fn check_scopes(scopes: &[String]) -> Result<(), String> {
+pub(crate) fn check_scopes(scopes: &[String]) -> Result<(), PolicyError> {
     let is_scope = |scope: &str| scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
     match scopes.iter().find(|scope| scope.is_empty() || !is_scope(scope)) {
-        Some(odd) => Err(format!("`{}` is not one scope; write several as [read, write]", odd.escape_debug())),
+        Some(odd) => Err(PolicyError::NotAScope(odd.clone())),
         None => Ok(()),
     }
 }

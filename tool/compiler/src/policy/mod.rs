@@ -2,11 +2,13 @@
 
 mod access;
 pub mod condition;
+mod error;
 mod identity;
 mod key_set;
 
 use std::path::Path;
 
+pub(crate) use error::PolicyError;
 use http::HeaderName;
 use humantime_serde::re::humantime::parse_duration;
 pub(crate) use identity::check_scopes;
@@ -111,7 +113,7 @@ fn all_credentials(backend: &Backend) -> impl Iterator<Item = &BackendCredential
 }
 
 /// `10/second`, `3/hour` or `100/15m`.
-fn parse_rate(text: &str) -> Result<Rate, String> {
+fn parse_rate(text: &str) -> Result<Rate, PolicyError> {
     let read = || {
         let (calls, period) = text.split_once('/')?;
         let period = period.trim().to_ascii_lowercase();
@@ -119,15 +121,15 @@ fn parse_rate(text: &str) -> Result<Rate, String> {
         let rate = Rate { calls: calls.trim().parse().ok()?, period_ms: period.as_millis().try_into().ok()? };
         (rate.calls > 0 && rate.period_ms > 0).then_some(rate)
     };
-    read().ok_or_else(|| format!("`{text}` is not a `rate` such as 10/second, 3/hour or 100/15m"))
+    read().ok_or_else(|| PolicyError::NotARate(text.into()))
 }
 
 /// A header that a config may give a meaning to, in lower case.
-pub(crate) fn header_name(written: &str) -> Result<String, String> {
-    let name = written.parse::<HeaderName>().map_err(|_| format!("`{written}` is not a header name"))?.to_string();
+pub(crate) fn header_name(written: &str) -> Result<String, PolicyError> {
+    let name = written.parse::<HeaderName>().map_err(|_| PolicyError::NotAHeader(written.into()))?.to_string();
     let is_taken = toolweir_openapi::is_proxy_header(&name)
         || name.starts_with("mcp-")
         || name.starts_with("content-")
         || matches!(&*name, "authorization" | "cookie" | "accept");
-    if is_taken { Err(format!("the header `{written}` is the gateway's to handle")) } else { Ok(name) }
+    if is_taken { Err(PolicyError::ReservedHeader(written.into())) } else { Ok(name) }
 }

@@ -1,5 +1,6 @@
 //! Turns `effect`, `confirm`, `undo`, `task` and `handles` into the rules that the filter runs, and checks them.
 
+mod error;
 mod handles;
 mod task;
 
@@ -10,6 +11,7 @@ use toolweir_json::{Value, scan_reply};
 use toolweir_openapi::{Confirm, Diagnostic, Effect, Shaping, Tool, is_glob};
 use toolweir_state::{Pointer, Rule, Rules, Scalar, Settings, definition};
 
+use self::error::StateError;
 use crate::config::suggestion;
 use crate::{Host, Project};
 
@@ -62,7 +64,7 @@ impl Resolver<'_> {
         let Project { config, file, .. } = self.project;
         let mut settings = Settings::default();
         for (key, shaping) in &config.tools {
-            let fault = |cause| key.error(file, format!("`{}`: {cause}", key.value));
+            let fault = |cause: StateError| key.error(file, format!("`{}`: {cause}", key.value));
             shaping.undo.iter().try_for_each(|undo| self.any_tool(undo).map(drop)).map_err(fault)?;
             let names_rest_tool = self.rest.contains_key(shaping.name.as_deref().unwrap_or(key));
             if is_glob(key) && self.project.sets_mcp_conduct(key, shaping) {
@@ -71,7 +73,7 @@ impl Resolver<'_> {
                 settings.tools.insert(key.value.clone(), rule_of(shaping));
             }
             if shaping.task.is_some() && !names_rest_tool && !is_glob(key) {
-                return Err(fault("`task` is for an OpenAPI backend's tools; an MCP server starts its own".into()));
+                return Err(fault(StateError::TaskOfMcpTool));
             }
         }
         for tool in self.project.tools() {
@@ -79,14 +81,14 @@ impl Resolver<'_> {
             settings.tools.extend((rule != Rule::default()).then(|| (tool.name.clone(), rule)));
         }
         for (name, handle) in &config.handles {
-            let fault = |cause| name.error(file, format!("handle `{}`: {cause}", &*name.value));
+            let fault = |cause: StateError| name.error(file, format!("handle `{}`: {cause}", &*name.value));
             self.add_handle(&mut settings, name, handle).map_err(fault)?;
         }
         self.check_confirm(&settings)?;
         Ok(settings)
     }
 
-    fn rest_rule(&self, tool: &Tool) -> Result<Rule, String> {
+    fn rest_rule(&self, tool: &Tool) -> Result<Rule, StateError> {
         let confirms = tool.effect == Effect::Irreversible;
         let rule = Rule {
             // The catalogue and the tool's route see to every other effect.
@@ -97,10 +99,7 @@ impl Resolver<'_> {
             ..Rule::default()
         };
         if rule.allows_two_step() && argument_type(tool, &named(definition::TOKEN_ARGUMENT)).is_some() {
-            return Err(format!(
-                "`confirm: two-step` adds the argument `{}`, so rename the tool's own",
-                definition::TOKEN_ARGUMENT
-            ));
+            return Err(StateError::TokenArgumentTaken);
         }
         Ok(rule)
     }
@@ -124,24 +123,21 @@ impl Resolver<'_> {
     }
 
     /// A REST tool, or `None` for a name that an MCP server may have.
-    fn any_tool(&self, name: &str) -> Result<Option<&Tool>, String> {
+    fn any_tool(&self, name: &str) -> Result<Option<&Tool>, StateError> {
         match self.rest_tool(name) {
             Err(_) if !is_glob(name) && self.project.may_name_mcp_tool(name) => Ok(None),
             found => found.map(Some),
         }
     }
 
-    fn rest_tool(&self, name: &str) -> Result<&Tool, String> {
+    fn rest_tool(&self, name: &str) -> Result<&Tool, StateError> {
         self.rest.get(name).copied().ok_or_else(|| {
-            let hint = suggestion(name, self.project.tools().map(|tool| tool.name.as_str()));
-            format!(
-                "no OpenAPI backend has a tool `{name}`; {}",
-                hint.as_deref().unwrap_or("`toolweir tools` lists them")
-            )
+            let suggestion = suggestion(name, self.project.tools().map(|tool| tool.name.as_str()));
+            StateError::UnknownTool { name: name.into(), suggestion }
         })
     }
 
-    fn error_about(&self, tool: &Tool, cause: &str) -> Diagnostic {
+    fn error_about(&self, tool: &Tool, cause: &StateError) -> Diagnostic {
         let Project { config, file, .. } = self.project;
         let entry = config.tools.iter().find(|(key, shaping)| shaping.name.as_deref().unwrap_or(key) == tool.name);
         let cause = format!("`{}`: {cause}", tool.name);
@@ -163,17 +159,21 @@ fn argument_type(tool: &Tool, at: &Pointer) -> Option<Scalar> {
     scanned(&tool.definition, |definition| definition::scalar_at(definition.get("inputSchema")?, at))
 }
 
-fn no_such_argument(tool: &Tool, argument: &str) -> String {
-    let known: Vec<_> = tool.plan.arguments.entries().iter().map(|argument| argument.name.as_str()).collect();
-    format!("`{}` has no argument `{argument}`; its arguments are [{}]", tool.name, known.join(", "))
+fn pointer(text: &str) -> Result<Pointer, StateError> {
+    text.parse().map_err(StateError::NotAPointer)
+}
+
+fn no_such_argument(tool: &Tool, argument: &str) -> StateError {
+    let known = tool.plan.arguments.entries().iter().map(|argument| argument.name.clone()).collect();
+    StateError::UnknownArgument { tool: tool.name.clone(), argument: argument.into(), known }
 }
 
 fn scanned<T>(definition: &str, read: impl FnOnce(Value<'_>) -> Option<T>) -> Option<T> {
     read(scan_reply(definition.as_bytes(), usize::MAX).ok()?.root())
 }
 
-fn milliseconds(key: &str, given: Option<Duration>, default: Duration) -> Result<u64, String> {
+fn milliseconds(key: &'static str, given: Option<Duration>, default: Duration) -> Result<u64, StateError> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(3650 * 24 * 3600);
     let duration = Some(given.unwrap_or(default)).filter(|duration| allowed.contains(duration));
-    duration.map(|duration| duration.as_millis() as u64).ok_or_else(|| format!("`{key}` must be between 1ms and 3650d"))
+    duration.map(|duration| duration.as_millis() as u64).ok_or(StateError::DurationOutOfRange { key })
 }

@@ -6,7 +6,8 @@ use toolweir_catalogue::{Parameter, PathPiece, Source};
 use toolweir_openapi::{Effect, TaskShaping, Tool};
 use toolweir_state::task::{Argument, States, Task};
 
-use super::{Resolver, argument_type, milliseconds, named, no_such_argument};
+use super::error::StateError;
+use super::{Resolver, argument_type, milliseconds, named, no_such_argument, pointer};
 
 const DEFAULT_POLL: Duration = Duration::from_secs(2);
 const DEFAULT_TTL: Duration = Duration::from_secs(24 * 3600);
@@ -15,11 +16,11 @@ const FAILED: &[&str] = &["failed", "failure", "error", "errored"];
 const CANCELLED: &[&str] = &["cancelled", "canceled", "aborted"];
 
 impl Resolver<'_> {
-    pub(super) fn task(&self, task: &TaskShaping) -> Result<Task, String> {
+    pub(super) fn task(&self, task: &TaskShaping) -> Result<Task, StateError> {
         let status = self.rest_tool(&task.status)?;
         let cancel = task.cancel.as_deref().map(|name| self.rest_tool(name)).transpose()?;
         if let Some(tool) = cancel.into_iter().chain([status]).find(|tool| tool.effect == Effect::Irreversible) {
-            return Err(format!("`{}` is irreversible, and nobody can confirm a call that a task makes", tool.name));
+            return Err(StateError::IrreversibleInTask(tool.name.clone()));
         }
         if let Some(name) = task.arguments.keys().find(|name| argument_type(status, &named(name)).is_none()) {
             return Err(no_such_argument(status, name));
@@ -30,19 +31,16 @@ impl Resolver<'_> {
                 name: argument.name.clone(),
                 scalar: argument_type(status, &named(&argument.name)).unwrap_or_default(),
                 required: is_needed(argument),
-                in_body: task.arguments.get(&argument.name).map(|pointer| pointer.parse()).transpose()?,
+                in_body: task.arguments.get(&argument.name).map(|text| pointer(text)).transpose()?,
                 in_query: in_query.map(|parameter| parameter.name.clone()),
                 to_cancel: cancel.and_then(|cancel| argument_type(cancel, &named(&argument.name))),
             })
         };
         let arguments: Vec<_> =
-            (0..).zip(status.plan.arguments.entries()).map(argument).collect::<Result<_, String>>()?;
+            (0..).zip(status.plan.arguments.entries()).map(argument).collect::<Result<_, StateError>>()?;
         let mut needed = cancel.iter().flat_map(|cancel| cancel.plan.arguments.entries()).filter(|one| is_needed(one));
         if let Some(lacking) = needed.find(|needed| arguments.iter().all(|known| known.name != needed.name)) {
-            return Err(format!(
-                "the `cancel` tool needs `{}`, which `{}` does not take; rename an argument so that they agree",
-                lacking.name, status.name
-            ));
+            return Err(StateError::CancelArgument { argument: lacking.name.clone(), status: status.name.clone() });
         }
         Ok(Task {
             status: task.status.clone(),
@@ -60,17 +58,17 @@ fn is_needed(argument: &toolweir_catalogue::Argument) -> bool {
     argument.required && argument.default.is_none()
 }
 
-fn states(task: &TaskShaping) -> Result<Option<States>, String> {
+fn states(task: &TaskShaping) -> Result<Option<States>, StateError> {
     let words = |given: &Option<Vec<String>>, usual: &[&str]| {
         given.clone().unwrap_or_else(|| usual.iter().map(ToString::to_string).collect())
     };
     match &task.state {
         None if [&task.completed, &task.failed, &task.cancelled].iter().any(|words| words.is_some()) => {
-            Err("`completed`, `failed` and `cancelled` need `state`, which says where the word is".into())
+            Err(StateError::WordsWithoutState)
         }
         None => Ok(None),
-        Some(pointer) => Ok(Some(States {
-            at: pointer.parse()?,
+        Some(text) => Ok(Some(States {
+            at: pointer(text)?,
             completed: words(&task.completed, COMPLETED),
             failed: words(&task.failed, FAILED),
             cancelled: words(&task.cancelled, CANCELLED),

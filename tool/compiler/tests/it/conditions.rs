@@ -152,7 +152,7 @@ fn a_condition_that_would_round_is_refused_at_build_time() {
         ("args.a > 0.1 && args.price-0.10000000000000000001 < 0", "double('0.10000000000000000001')"),
     ];
     for (source, advice) in cases {
-        assert!(compile(source).unwrap_err().contains(advice), "{source}");
+        assert!(compile(source).unwrap_err().to_string().contains(advice), "{source}");
     }
 }
 
@@ -169,8 +169,11 @@ fn work_is_bounded() {
 fn only_real_brackets_count_towards_their_limit() {
     let compile = toolweir_compiler::policy::condition::compile;
     for hidden in ["('))'+", "(r'\\'+')'+", "(//))\n", "(]"] {
-        assert!(compile(&hidden.repeat(1000)).unwrap_err().contains("brackets inside one another"), "{hidden}");
+        assert!(
+            compile(&hidden.repeat(1000)).unwrap_err().to_string().contains("brackets inside one another"),
+            "{hidden}"
+        );
     }
     assert!(compile(r#"args.a == '((((((((((\'' + """[[[[[[[[[["" """ // {{{{{{{{{{"#).is_ok());
-    assert_eq!(compile(&"true ? true : ".repeat(60)).unwrap_err(), "it is nested too deeply");
+    assert_eq!(compile(&"true ? true : ".repeat(60)).unwrap_err().to_string(), "it is nested too deeply");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
-use toolweir_compiler::{Location, Project};
+use toolweir_compiler::{Diagnostic, Location, Project};
 
 const CONFIG: &str = "backends: {a: {mcp: 'http://a/mcp'}}\nidentity: {issuer: i, audience: a, jwks: keys.json}";
 
@@ -24,11 +24,11 @@ const POINTS: [(&str, &str, &str); 3] = [
 ];
 
 /// Loads the keys from a file as an editor on Windows saves it.
-fn load(keys: Value) -> Result<(), String> {
+fn load(keys: Value) -> Result<(), Diagnostic> {
     let text = format!("\u{feff}{:#}\n", json!({ "keys": keys })).replace('\n', "\r\n");
     let files = BTreeMap::from([("keys.json".to_owned(), text)]);
     let project = Project::load(Location::File("toolweir.yaml".into()), CONFIG.into(), None, &files);
-    project.map(drop).map_err(|error| error.to_string())
+    project.map(drop)
 }
 
 fn filled(byte: u8, length: usize) -> String {
@@ -84,7 +84,7 @@ fn a_key_that_envoy_refuses_or_passes_over_is_named_with_the_cause() {
         (json!({ "kty": "oct", "k": "hunter2!" }), "`k` is not base64url"),
     ];
     for (key, cause) in cases {
-        let error = load(json!([rsa(), with(key, "kid", "new")])).expect_err(cause);
+        let error = load(json!([rsa(), with(key, "kid", "new")])).expect_err(cause).to_string();
         assert!(error.contains(&format!("keys.json: Envoy cannot use key 2 (`new`): {cause}")), "{error}");
         assert!(!error.contains("hunter2"), "{error}");
     }
@@ -94,6 +94,6 @@ fn a_key_that_envoy_refuses_or_passes_over_is_named_with_the_cause() {
 fn a_key_for_encryption_is_no_error_and_no_signing_key() {
     for key in [with(rsa(), "alg", "RSA-OAEP"), json!({ "kty": "OKP", "crv": "X25519", "use": "enc" })] {
         assert_eq!(load(json!([key, rsa()])), Ok(()));
-        assert!(load(json!([key])).unwrap_err().contains("has no key for signatures"));
+        assert!(load(json!([key])).unwrap_err().cause.contains("has no key for signatures"));
     }
 }

@@ -1,36 +1,37 @@
 //! Parses a rule's `when` as CEL, and lowers it to what the filter runs.
 
+mod error;
 mod numbers;
 
 use cel::common::ast::{CallExpr, Expr as Cel, IdedExpr, LiteralValue};
 use toolweir_policy::expr::{Expr, Op, Pattern};
+
+pub use self::error::ConditionError;
 
 /// Settings are JSON, whose readers allow twice as many levels and a few more.
 const MAX_DEPTH: usize = 48;
 /// The parser takes much stack for each, before it looks at its own limit.
 const MAX_BRACKETS: usize = 8;
 const MAX_BYTES: usize = 16 << 10;
-const TOO_DEEP: &str = "it is nested too deeply";
-const FUNCTIONS: &str = "has, size, int, double, string, startsWith, endsWith, contains, matches, lowerAscii, split, \
-                         all, exists, exists_one, map and filter";
 
-pub fn compile(source: &str) -> Result<Expr, String> {
+pub fn compile(source: &str) -> Result<Expr, ConditionError> {
     if source.len() > MAX_BYTES {
-        return Err(format!("it is longer than {MAX_BYTES} bytes"));
+        return Err(ConditionError::TooLong { most: MAX_BYTES });
     }
     if deepest_brackets(source) > MAX_BRACKETS {
-        return Err(format!("it has more than {MAX_BRACKETS} brackets inside one another"));
+        return Err(ConditionError::TooManyBrackets { most: MAX_BRACKETS });
     }
     // With no macros in the environment, each stays a call, which is simpler to run than its expansion.
     let parser = cel::Env::default().parser().max_recursion_depth(MAX_DEPTH as u16);
     let parsed = parser.parse(source).map_err(|errors| match errors.errors.first() {
-        Some(error) if error.msg.contains("Recursion limit") => TOO_DEEP.to_owned(),
-        Some(error) => format!("at character {}: {}", error.pos.1, error.msg),
-        None => "it is not CEL".to_owned(),
+        // The `cel` crate gives its errors no kind. This changes only the wording: the condition is refused either way.
+        Some(error) if error.msg.contains("Recursion limit") => ConditionError::TooDeep,
+        Some(error) => ConditionError::Syntax { column: error.pos.1, message: error.msg.clone() },
+        None => ConditionError::NotCel,
     })?;
     let expression = Lowering { source, ..Lowering::default() }.lower(&parsed)?;
     numbers::check_division(&expression)?;
-    if may_be_bool(&expression) { Ok(expression) } else { Err("it must be true or false".into()) }
+    if may_be_bool(&expression) { Ok(expression) } else { Err(ConditionError::NotBool) }
 }
 
 /// Brackets in text and comments do not count, and one closes only its own kind.
@@ -88,10 +89,10 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn lower(&mut self, node: &'a IdedExpr) -> Result<Expr, String> {
+    fn lower(&mut self, node: &'a IdedExpr) -> Result<Expr, ConditionError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH / 2 {
-            return Err(TOO_DEEP.into());
+            return Err(ConditionError::TooDeep);
         }
         let lowered = match &node.expr {
             Cel::Literal(value) => self.apply(literal(value, self.source)?, []),
@@ -99,26 +100,26 @@ impl<'a> Lowering<'a> {
             Cel::Select(select) => self.apply(Op::Field(select.field.clone()), [&*select.operand]),
             Cel::List(list) if list.optional_indices.is_empty() => self.apply(Op::List, &list.elements),
             Cel::Call(call) => self.call(call),
-            _ => Err("map and message literals are not supported".into()),
+            _ => Err(ConditionError::MapLiteral),
         };
         self.depth -= 1;
         lowered
     }
 
-    fn apply(&mut self, op: Op, operands: impl IntoIterator<Item = &'a IdedExpr>) -> Result<Expr, String> {
+    fn apply(&mut self, op: Op, operands: impl IntoIterator<Item = &'a IdedExpr>) -> Result<Expr, ConditionError> {
         Ok(Expr(op, operands.into_iter().map(|operand| self.lower(operand)).collect::<Result<_, _>>()?))
     }
 
-    fn variable(&self, name: &str) -> Result<Op, String> {
+    fn variable(&self, name: &str) -> Result<Op, ConditionError> {
         match (self.locals.iter().rposition(|local| *local == name), name) {
             (Some(depth), _) => Ok(Op::Local(depth)),
             (None, "args") => Ok(Op::Args),
             (None, "claims") => Ok(Op::Claims),
-            _ => Err(format!("there is no variable `{name}`, only `args` and `claims`; text goes in quotes")),
+            _ => Err(ConditionError::UnknownVariable(name.into())),
         }
     }
 
-    fn call(&mut self, call: &'a CallExpr) -> Result<Expr, String> {
+    fn call(&mut self, call: &'a CallExpr) -> Result<Expr, ConditionError> {
         let operands: Vec<&IdedExpr> = call.target.as_deref().into_iter().chain(&call.args).collect();
         let name = call.func_name.as_str();
         let op = match (name, operands.as_slice()) {
@@ -127,10 +128,9 @@ impl<'a> Lowering<'a> {
             }
             ("matches", &[text, pattern]) => {
                 let Cel::Literal(LiteralValue::String(pattern)) = &pattern.expr else {
-                    return Err("`matches` takes a pattern in quotes".into());
+                    return Err(ConditionError::PatternNotLiteral);
                 };
-                let pattern =
-                    Pattern::new(pattern.inner()).map_err(|error| format!("its pattern is wrong: {error}"))?;
+                let pattern = Pattern::new(pattern.inner()).map_err(ConditionError::Pattern)?;
                 return self.apply(Op::Matches(pattern), [text]);
             }
             (
@@ -145,13 +145,11 @@ impl<'a> Lowering<'a> {
             ("-_", &[number]) => {
                 return Ok(Expr(Op::Subtract, vec![Expr(Op::Number("0".into()), Vec::new()), self.lower(number)?]));
             }
-            _ => operation(name, operands.len()).ok_or_else(|| {
-                format!("there is no function `{name}` that is called in this way; there are {FUNCTIONS}")
-            })?,
+            _ => operation(name, operands.len()).ok_or_else(|| ConditionError::UnknownFunction(name.into()))?,
         };
         let lowered = self.apply(op, operands)?;
         if matches!(lowered.0, Op::And | Op::Or | Op::Not) && !lowered.1.iter().all(may_be_bool) {
-            return Err("what `&&`, `||` and `!` join must be true or false".into());
+            return Err(ConditionError::OperandNotBool);
         }
         Ok(lowered)
     }
@@ -162,7 +160,7 @@ impl<'a> Lowering<'a> {
         range: &'a IdedExpr,
         local: &'a str,
         body: &'a IdedExpr,
-    ) -> Result<Expr, String> {
+    ) -> Result<Expr, ConditionError> {
         let op = match name {
             "all" => Op::All,
             "exists" => Op::Exists,
@@ -207,7 +205,7 @@ fn operation(name: &str, operands: usize) -> Option<Op> {
     })
 }
 
-fn literal(value: &LiteralValue, source: &str) -> Result<Op, String> {
+fn literal(value: &LiteralValue, source: &str) -> Result<Op, ConditionError> {
     Ok(match value {
         LiteralValue::Null => Op::Null,
         LiteralValue::Boolean(truth) => Op::Bool(*truth.inner()),
@@ -217,6 +215,6 @@ fn literal(value: &LiteralValue, source: &str) -> Result<Op, String> {
             Op::Number(numbers::as_written(source, *number.inner())?)
         }
         LiteralValue::String(text) => Op::Text(text.inner().to_owned()),
-        LiteralValue::Double(_) | LiteralValue::Bytes(_) => return Err("JSON has no value like that literal".into()),
+        LiteralValue::Double(_) | LiteralValue::Bytes(_) => return Err(ConditionError::LiteralNotJson),
     })
 }

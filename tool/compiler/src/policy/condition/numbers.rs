@@ -3,12 +3,14 @@
 use toolweir_json::Decimal;
 use toolweir_policy::expr::{Expr, Op};
 
+use super::error::ConditionError;
+
 /// The text in `source` of a literal, which the parser has rounded to a double.
-pub fn as_written(source: &str, rounded: f64) -> Result<String, String> {
+pub fn as_written(source: &str, rounded: f64) -> Result<String, ConditionError> {
     let mut spellings = double_literals(source).filter(|text| text.parse() == Ok(rounded.abs())).map(as_json);
     let first = spellings.next().unwrap_or_else(|| format!("{:?}", rounded.abs()));
     match spellings.find(|other| Decimal::parse(other) != Decimal::parse(&first)) {
-        Some(other) => Err(format!("{first} and {other} are one number to CEL; write each as in double('{other}')")),
+        Some(other) => Err(ConditionError::SameDouble { first, other }),
         None if rounded.is_sign_negative() => Ok(format!("-{first}")),
         None => Ok(first),
     }
@@ -37,20 +39,18 @@ fn as_json(literal: &str) -> String {
 }
 
 /// Two `int`s divide without a fraction, as in CEL. Refuses that where its author must have meant a ratio.
-pub fn check_division(Expr(op, operands): &Expr) -> Result<(), String> {
+pub fn check_division(Expr(op, operands): &Expr) -> Result<(), ConditionError> {
     match (op, operands.as_slice()) {
         (Op::Divide, [left, right]) => match (int_literal(left), int_literal(right)) {
             (Some(a), Some(b)) if a.checked_rem(b).is_some_and(|rest| rest != 0) => {
-                return Err(format!("`{a} / {b}` is {} in CEL; write that, or `{a}.0 / {b}` for the fraction", a / b));
+                return Err(ConditionError::InexactDivision { a, b, quotient: a / b });
             }
             _ => {}
         },
         (Op::Equals | Op::Less | Op::LessOrEqual, [a, b])
             if (drops_fraction(a) && is_fraction(b)) || (drops_fraction(b) && is_fraction(a)) =>
         {
-            return Err("it compares a fraction with a division of two ints, which has none; \
-                        put double() around one side of the `/`"
-                .into());
+            return Err(ConditionError::FractionBesideIntDivision);
         }
         _ => {}
     }
