@@ -4,9 +4,9 @@
 //! all ask for the same one. The CLI's build script uses this crate, which is why it has next to no dependencies.
 
 mod cache;
+pub mod cargo_tools;
 mod conda;
 pub mod envoy;
-pub mod fuzzer;
 pub mod modules;
 pub mod node;
 pub mod peers;

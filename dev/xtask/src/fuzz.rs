@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use toolweir_toolchain::{fuzzer, run, target_dir, workspace};
+use toolweir_toolchain::{cargo_tools, run, target_dir, workspace};
 
 const DEFAULT_SECONDS: u32 = 60;
 
@@ -53,7 +53,7 @@ fn fuzz(target: &str, seconds: u32) -> Result<Command> {
 
 /// Sanitizers need a nightly compiler, and have little to find in safe code. Overflow checks and assertions are on.
 fn cargo_fuzz(subcommand: &str, target: &str) -> Result<Command> {
-    let mut command = Command::new(fuzzer::install()?);
+    let mut command = Command::new(cargo_tools::fuzz()?);
     command.args([subcommand, "--fuzz-dir=dev/fuzz"]);
     command.args(["--sanitizer=none", "--debug-assertions", "--codegen-units=16", "--target-dir"]);
     command.arg(target_dir().join("fuzz")).arg(target).current_dir(workspace());

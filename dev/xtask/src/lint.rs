@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use toolweir_toolchain::peers::Peers;
-use toolweir_toolchain::{WasmRust, cache_dir, modules, playground, python, run};
+use toolweir_toolchain::{WasmRust, cache_dir, cargo_tools, modules, playground, python, run, workspace};
 
 use crate::{cargo, cargo_with_modules};
 
@@ -14,6 +14,7 @@ const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 pub fn everything() -> Result<()> {
     run(cargo("fmt").args(["--all", "--check"]))?;
     run(cargo("fmt").arg("--check").current_dir(playground::folder().join("bindgen")))?;
+    dependencies()?;
     let peers = Peers::install()?;
     typescript(&peers)?;
     python(&peers)?;
@@ -22,10 +23,22 @@ pub fn everything() -> Result<()> {
     Ok(run(cargo_with_modules("clippy")?.args(["--workspace", "--all-targets"]).args(DENY_WARNINGS))?)
 }
 
+/// The licence and the source of every crate, against `deny.toml`. Advisories are left out: their database changes
+/// daily, and would fail a commit that passed before.
+pub fn dependencies() -> Result<()> {
+    let deny = cargo_tools::deny()?;
+    for folder in [workspace().to_owned(), playground::folder().join("bindgen")] {
+        let mut command = Command::new(&deny);
+        command.args(["--locked", "check", "--config"]).arg(workspace().join("deny.toml"));
+        run(command.args(["licenses", "sources"]).current_dir(folder))?;
+    }
+    Ok(())
+}
+
 fn typescript(peers: &Peers) -> Result<()> {
     run(peers.npm_program("biome").args(["ci", "--error-on-warnings"]))?;
     // AssemblyScript's compiler checks this one's types, when the host's tests build it.
-    let assemblyscript = toolweir_toolchain::workspace().join("host-test/filters/assemblyscript");
+    let assemblyscript = workspace().join("host-test/filters/assemblyscript");
     run(peers.npm_program("biome").args(["ci", "--error-on-warnings"]).current_dir(assemblyscript))?;
     playground::node()?;
     run(peers.npm_program("biome").args(["ci", "--error-on-warnings"]).current_dir(playground::folder()))?;

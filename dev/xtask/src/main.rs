@@ -26,7 +26,8 @@ usage: cargo xtask COMMAND
   playground      Build the playground's site, unoptimised, and print the paths of its files
   stress [ARGS]   Put Envoy through a million mixed calls, faults, crowds, limits, a reload and a key rotation
   fuzz [TARGET]   Fuzz some parsers or all, for a minute each or --seconds N
-  lint            Check formatting, lints and types in every language";
+  lint            Check formatting, lints and types in every language, and the crates' licences and sources
+  deny            Check only those licences and sources";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -48,6 +49,7 @@ fn dispatch(arguments: &[&str]) -> Result<()> {
         ["playground"] => playground(),
         ["stress", rest @ ..] => stress(rest),
         ["fuzz", rest @ ..] => fuzz::targets(rest),
+        ["deny"] => lint::dependencies(),
         ["lint"] => lint::everything(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
