@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolweir_testkit::net::Connection;
 use toolweir_testkit::{Client, LEGACY, MODERN, eventually};
 
-use crate::mix::{self, Job, Visit};
+use crate::mix::{self, Job, JobInput};
 use crate::proxy::Proxy;
 use crate::rig::Rig;
 use crate::user::User;
@@ -83,7 +83,7 @@ fn client(rig: &Rig, targets: &[Target], number: usize, goes_on: impl Fn() -> bo
             let (name, _, job) = jobs[turn % jobs.len()];
             let (nonce, tool) = (rig.nonce(), target.tools[turn / jobs.len() % target.tools.len()]);
             let what = format_args!("{name}, {nonce}: {tool} on {} by client {number}", target.replicas[0].name);
-            rig.check(what, || job(Visit { user: regular.clone(), nonce, tool, other }));
+            rig.check(what, || job(JobInput { user: regular.clone(), nonce, tool, other }));
         }
     }
 }

@@ -47,7 +47,7 @@ pub fn single(rig: &Rig, kind: &str) -> Value {
 }
 
 /// One of the load's users, and the tools that write for it.
-pub struct Visit<'a> {
+pub struct JobInput<'a> {
     pub user: User<'a>,
     pub nonce: Nonce,
     pub tool: &'static str,
@@ -56,7 +56,7 @@ pub struct Visit<'a> {
 }
 
 /// A name, how often it is done in comparison with the others, and what is done.
-pub type Job = (&'static str, usize, fn(Visit));
+pub type Job = (&'static str, usize, fn(JobInput));
 
 /// For any gateway.
 pub const COMMON: [Job; 8] = [
@@ -71,14 +71,14 @@ pub const COMMON: [Job; 8] = [
         let request = Request { body: b"{\"id\":".into(), ..visit.user.client.request("ping", json!({})) };
         visit.user.send(request, visit.nonce).fails_with("Parse error");
     }),
-    ("an interim reply", 1, |Visit { user, nonce, tool, .. }| {
+    ("an interim reply", 1, |JobInput { user, nonce, tool, .. }| {
         user.rig.backends.arm(nonce, Quirk { interim: Some([100, 102, 103][nonce.0 % 3]), ..Quirk::default() });
         user.call(tool, nonce).echoed();
     }),
     ("a client that leaves", 2, abandoned_call),
 ];
 
-pub const BROKEN: Job = ("a backend that breaks off", 2, |Visit { user, nonce, tool, .. }| {
+pub const BROKEN: Job = ("a backend that breaks off", 2, |JobInput { user, nonce, tool, .. }| {
     // Closing an idle connection may fail whichever call comes next, so that is left to the faults at each step.
     let (at, then) = (Point::ALL[nonce.0 % 4], [Then::Close, Then::Reset][nonce.0 / 4 % 2]);
     user.rig.backends.arm(nonce, Fault { at, wait: Duration::from_millis(nonce.0 as u64 % 3), then });
@@ -89,7 +89,7 @@ pub const BROKEN: Job = ("a backend that breaks off", 2, |Visit { user, nonce, t
 pub const REST: [Job; 3] = [
     ("a read", 10, |visit| _ = visit.user.call("readNote", visit.nonce).echoed()),
     ("a HEAD request", 1, |visit| _ = visit.user.call("hasNote", visit.nonce).echoed()),
-    ("a read that is tried again", 1, |Visit { user, nonce, .. }| {
+    ("a read that is tried again", 1, |JobInput { user, nonce, .. }| {
         user.rig.backends.arm(nonce, Fault { at: Point::BeforeHeaders, wait: Duration::ZERO, then: Then::Reset });
         user.call("readNote", nonce).echoed();
     }),
@@ -101,25 +101,25 @@ pub const SEALED: [Job; 3] = [("a key", 1, keyed_call), ("a confirmation", 1, co
 /// For [`hub`].
 pub const GUARDED: [Job; 4] = [
     // So often that Envoy's cache of 4,096 tokens for each worker is full well before half of the calls are made.
-    ("a token that is seen once", 40, |Visit { user, nonce, .. }| {
+    ("a token that is seen once", 40, |JobInput { user, nonce, .. }| {
         fresh(&user, MODERN, nonce).call("readNote", nonce).echoed();
     }),
-    ("a search", 2, |Visit { user, nonce, .. }| {
+    ("a search", 2, |JobInput { user, nonce, .. }| {
         let search = json!({ "name": "search_tools", "arguments": { "query": "shred a note" } });
         assert!(user.ask("tools/call", search, nonce).result().to_string().contains("shredNote"));
     }),
-    ("a call that is not allowed", 1, |Visit { user, nonce, .. }| {
+    ("a call that is not allowed", 1, |JobInput { user, nonce, .. }| {
         let call = json!({ "name": "writeSecret", "arguments": { "text": nonce.to_string(), "more": ["nobody"] } });
         assert!(!user.ask("tools/call", call, nonce).survives() && !user.rig.backends.has_written(nonce));
     }),
-    ("a forged token", 1, |Visit { user, nonce, tool, .. }| {
+    ("a forged token", 1, |JobInput { user, nonce, tool, .. }| {
         let user = user.with(|client| client.with_header("authorization", "Bearer a.b.c"));
         assert!(!user.call(tool, nonce).survives() && !user.rig.backends.has_written(nonce));
     }),
 ];
 
 /// A legacy client's whole life, or for a modern client just a call.
-pub const SESSION: Job = ("a session", 2, |Visit { user, nonce, tool, other }| {
+pub const SESSION: Job = ("a session", 2, |JobInput { user, nonce, tool, other }| {
     let user = if user.client.is_modern() { user } else { fresh(&user, LEGACY, nonce).with(Client::connect) };
     let user = moved(user, other);
     user.call(tool, nonce).echoed();
@@ -130,14 +130,14 @@ pub const SESSION: Job = ("a session", 2, |Visit { user, nonce, tool, other }| {
     }
 });
 
-pub const NEWCOMER: Job = ("a caller that is seen once", 5, |Visit { user, nonce, tool, .. }| {
+pub const NEWCOMER: Job = ("a caller that is seen once", 5, |JobInput { user, nonce, tool, .. }| {
     fresh(&user, MODERN, nonce).call(tool, nonce).echoed();
 });
 
-pub const ANONYMOUS: Job = ("a caller with no credentials", 1, |Visit { user, nonce, tool, other }| {
+pub const ANONYMOUS: Job = ("a caller with no credentials", 1, |JobInput { user, nonce, tool, other }| {
     let user = User::new(user.rig, other, MODERN, None);
     match nonce.0 % 4 {
-        0 => abandoned_call(Visit { user, nonce, tool, other }),
+        0 => abandoned_call(JobInput { user, nonce, tool, other }),
         _ => _ = user.call(tool, nonce).echoed(),
     }
 });
@@ -151,39 +151,39 @@ fn moved<'a>(mut user: User<'a>, to: &Connection) -> User<'a> {
     user
 }
 
-fn large_call(Visit { user, nonce, tool, .. }: Visit) {
+fn large_call(JobInput { user, nonce, tool, .. }: JobInput) {
     let mut call = params(tool, nonce);
     call["arguments"]["more"] = "é\n".repeat(nonce.0 % 16_000).into();
     user.rig.backends.arm(nonce, Quirk { padding: 1 + nonce.0 % 100_000, ..Quirk::default() });
     user.ask("tools/call", call, nonce).echoed();
 }
 
-fn list(Visit { user, nonce, tool, .. }: Visit) {
+fn list(JobInput { user, nonce, tool, .. }: JobInput) {
     let list = user.ask("tools/list", json!({}), nonce).result();
     assert!(list["tools"].as_array().is_some_and(|tools| tools.iter().any(|listed| listed["name"] == tool)), "{list}");
 }
 
-fn mismatch(Visit { user, nonce, tool, .. }: Visit) {
+fn mismatch(JobInput { user, nonce, tool, .. }: JobInput) {
     let request = user.client.request("tools/call", params(tool, nonce));
     user.send(request.with_header("mcp-name", "other"), nonce).fails_with("Header mismatch");
     assert!(!user.rig.backends.has_written(nonce));
 }
 
-fn abandoned_call(Visit { user, nonce, tool, .. }: Visit) {
+fn abandoned_call(JobInput { user, nonce, tool, .. }: JobInput) {
     let fault = Fault { at: Point::ALL[nonce.0 / 4 % 4], wait: Duration::from_millis(50), then: Then::GoOn };
     user.rig.backends.arm(nonce, fault);
     user.ask("tools/call", watched(tool, nonce), nonce).leave_after(Duration::from_millis(nonce.0 as u64 / 16 % 6));
     user.rig.backends.disarm(nonce);
 }
 
-pub fn keyed_call(Visit { user, nonce, tool, other }: Visit) {
+pub fn keyed_call(JobInput { user, nonce, tool, other }: JobInput) {
     let call = keyed(tool, nonce);
     let racing = [(); 2].map(|()| user.ask("tools/call", call.clone(), nonce));
     assert!(racing.map(|call| call.survives()).contains(&true));
     moved(user, other).ask("tools/call", call, nonce).echoed();
 }
 
-fn confirmed_call(Visit { user, nonce, other, .. }: Visit) {
+fn confirmed_call(JobInput { user, nonce, other, .. }: JobInput) {
     let user = fresh(&user, MODERN, nonce).with(|client| client.with_capabilities(json!({ "elicitation": {} })));
     let confirmed = confirming(&params("shredNote", nonce), &user.call("shredNote", nonce).echoed(), "accept");
     assert!(!user.rig.backends.has_written(nonce));
@@ -192,7 +192,7 @@ fn confirmed_call(Visit { user, nonce, other, .. }: Visit) {
     user.ask("tools/call", confirmed, nonce).fails_with("has been used");
 }
 
-fn handle(Visit { user, nonce, other, .. }: Visit) {
+fn handle(JobInput { user, nonce, other, .. }: JobInput) {
     let job = user.call("startJob", nonce).echoed()["structuredContent"]["job"].take();
     let call = json!({ "name": "getJob", "arguments": { "job": job } });
     assert!(!fresh(&user, MODERN, nonce).ask("tools/call", call.clone(), nonce).ending().is_result());

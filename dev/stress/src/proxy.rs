@@ -57,7 +57,7 @@ impl<'a> Proxy<'a> {
             ("ID", "id"),
             ("SECRET", "secret"),
         ]);
-        let mut process = Process::spawn_unheard(&mut envoy);
+        let mut process = Process::spawn_without_stdout(&mut envoy);
         process.wait_for_port(files.listen);
         let proxy = Self { name, rig, process, files };
         assert_eq!(proxy.endpoint().send(Request::new("GET").with_target("/")).status, 404);

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How long a request may wait on the virtual clock: Envoy's default stream idle timeout.
-const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 
 /// All that has happened to one request so far.
 #[derive(Clone, Debug, Default)]
@@ -147,7 +147,7 @@ impl Host {
 
     /// Like [`Self::wait`], for a test that expects a failure.
     pub fn try_wait(&mut self, id: StreamId) -> Result<Response, Error> {
-        let limit = self.now() + PATIENCE;
+        let limit = self.now() + MAX_WAIT;
         while self.exchanges[&id].summary.is_none() && self.step_towards(limit)? {}
         let exchange = &self.exchanges[&id];
         let cause = match (self.proxy.explain(id), exchange) {

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const STATS: &str = "/stats?usedonly&filter=(_active|_buffered|_streams_opened|_streams_closed)$";
 
 pub enum Admin {
@@ -46,7 +46,7 @@ impl Admin {
             }
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { timeout(PATIENCE, reply).await? })
+        runtime.block_on(async { timeout(TIMEOUT, reply).await? })
     }
 }
 

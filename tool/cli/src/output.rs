@@ -8,7 +8,7 @@ use std::time::Duration;
 
 /// Lines past this are dropped, and their number is reported once the reader is back.
 const MAX_WAITING_BYTES: usize = 16 << 20;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub static STDOUT: Output = Output::new("standard output", |line| io::stdout().write_all(line));
 pub static STDERR: Output = Output::new("standard error", |line| io::stderr().write_all(line));
@@ -60,7 +60,7 @@ impl Output {
 
     /// Waits until all is written, but not for a reader that has stopped.
     pub fn flush(&self) {
-        drop(self.changed.wait_timeout_while(self.queue(), FLUSH_PATIENCE, |queue| queue.bytes > 0));
+        drop(self.changed.wait_timeout_while(self.queue(), FLUSH_TIMEOUT, |queue| queue.bytes > 0));
     }
 
     fn keep_writing(&self) {

@@ -59,8 +59,8 @@ impl<'a> Remote<'a> {
         let headers = request.headers.iter().filter(|(name, _)| !name.starts_with(b":") && *name != b"content-length");
         let outgoing = headers.fold(outgoing, |outgoing, (name, value)| outgoing.header(name, value));
         let configured = self.agent.configure_request(outgoing.body(request.body())?);
-        let patience = Duration::from_secs(self.options.timeout.into());
-        let outgoing = configured.http_status_as_error(false).max_redirects(0).timeout_global(Some(patience)).build();
+        let time_limit = Duration::from_secs(self.options.timeout.into());
+        let outgoing = configured.http_status_as_error(false).max_redirects(0).timeout_global(Some(time_limit)).build();
         let (head, body) = self.agent.run(outgoing)?.into_parts();
 
         let mut reply = Response::new(head.status.as_u16());

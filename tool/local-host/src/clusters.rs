@@ -74,7 +74,7 @@ impl Clusters {
     /// Sends a request by a route's `action`, or a callout if there is none.
     pub async fn send(&self, cluster: &str, request: &Request, action: Option<&Action>) -> Outcome {
         let (cluster, pool) = self.by_name.get(cluster).ok_or(UpstreamFailure::Refused)?;
-        let patience = action.and_then(|action| match action.timeout {
+        let time_limit = action.and_then(|action| match action.timeout {
             Timeout::Headers(limit) => Some(limit),
             Timeout::Reply(_) => None,
         });
@@ -83,7 +83,7 @@ impl Clusters {
         loop {
             let server = servers.peek().ok_or(UpstreamFailure::Refused)?;
             let attempt = self.attempt(cluster, pool, server, request);
-            let outcome = tokio::time::timeout(patience.unwrap_or(Duration::MAX), attempt).await;
+            let outcome = tokio::time::timeout(time_limit.unwrap_or(Duration::MAX), attempt).await;
             let outcome = outcome.unwrap_or(Err(UpstreamFailure::Timeout));
             let served = outcome.as_ref().is_ok_and(|reply| !matches!(reply.status().as_u16(), 502..=504));
             match outcome {

@@ -22,8 +22,8 @@ use crate::lines::{Line, Lines, MAX_LINE};
 use crate::{Warn, message};
 
 /// `npx` and `uvx` may have to download the server first.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(120);
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(120);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A server may print its whole log in the wrong place, and a few lines are enough to show that.
 const MAX_WARNINGS: usize = 10;
 
@@ -82,7 +82,7 @@ impl Process {
         self.connection.request(scan(message::initialize().as_bytes())?.root(), None, &listener);
         let event = tokio::select! {
             biased;
-            event = timeout(HANDSHAKE_PATIENCE, events.next()) => event,
+            event = timeout(HANDSHAKE_TIMEOUT, events.next()) => event,
             () = self.ended() => bail!("`{program}` ended ({}) before it had shaken hands", self.status().await),
         };
         let answer = match event {
@@ -90,7 +90,7 @@ impl Process {
             Ok(Some(Event::Failed { failure: Failure::Sent(cause @ (Cause::NotJson | Cause::TooLong)), .. })) => {
                 bail!("`{program}` did not shake hands: {cause}")
             }
-            _ => bail!("`{program}` did not answer `initialize` within {HANDSHAKE_PATIENCE:?}"),
+            _ => bail!("`{program}` did not answer `initialize` within {HANDSHAKE_TIMEOUT:?}"),
         };
         let document = scan_reply_text(&answer, 4)?;
         let Some(hello) = document.root().get("result").filter(|result| result.is_object()) else {
@@ -109,12 +109,12 @@ impl Process {
             _ = self.child.wait() => self.group.kill(),
             _ = self.writing.join_next() => {}
         }
-        timeout(EXIT_PATIENCE, self.reading.join_next()).await.ok();
+        timeout(EXIT_TIMEOUT, self.reading.join_next()).await.ok();
     }
 
     /// Says how a server that has [`ended`](Self::ended) did so.
     pub async fn status(&mut self) -> String {
-        match timeout(EXIT_PATIENCE, self.child.wait()).await {
+        match timeout(EXIT_TIMEOUT, self.child.wait()).await {
             Ok(Ok(status)) => status.to_string(),
             _ => "it closed its input or output".to_owned(),
         }
@@ -123,9 +123,9 @@ impl Process {
     /// Closes its input, and then asks it to end, as the transport's specification says. What is left is killed.
     pub async fn stop(mut self) {
         self.writing.shutdown().await;
-        if timeout(EXIT_PATIENCE, self.child.wait()).await.is_err() {
+        if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
             self.group.terminate();
-            timeout(EXIT_PATIENCE, self.child.wait()).await.ok();
+            timeout(EXIT_TIMEOUT, self.child.wait()).await.ok();
         }
     }
 }

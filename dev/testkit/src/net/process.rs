@@ -26,7 +26,7 @@ impl Process {
     }
 
     /// For a process whose standard output is too much to keep.
-    pub fn spawn_unheard(command: &mut Command) -> Self {
+    pub fn spawn_without_stdout(command: &mut Command) -> Self {
         Self::start(command, |_| Stdio::null())
     }
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail};
 use toolweir_compiler::Gateway;
 use toolweir_host_test::{Exchange, Host, Request, Response};
 
-use super::pretence;
 use super::rounds::{self, Consent};
+use super::simulated_caller;
 use crate::embedded;
 
 /// The gateway's reply, if it answers the call itself.
@@ -24,7 +24,7 @@ pub fn rehearse(gateway: &Gateway, call: &Request, consent: Consent) -> Result<O
     })?;
 
     let exchange = host.exchanges().pop().context("no call was made")?;
-    if let Some(decision) = pretence::decision(exchange) {
+    if let Some(decision) = simulated_caller::decision(exchange) {
         writeln!(io::stdout(), "{decision}")?;
     }
     let unanswered = host.callouts().iter().find(|callout| embedded::stand_in_token(&callout.request).is_none());

@@ -1,6 +1,6 @@
 mod dry_run;
-mod pretence;
 mod rounds;
+mod simulated_caller;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -12,8 +12,8 @@ use toolweir_json::Value;
 use toolweir_local_host::Embedded;
 use toolweir_openapi::Effect;
 
-use self::pretence::Pretence;
 use self::rounds::Consent;
+use self::simulated_caller::SimulatedCaller;
 use crate::files::Files;
 use crate::project::Source;
 use crate::wording::printable;
@@ -67,7 +67,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let mut project = args.source.load(&Files::default())?;
     project.keep_endpoint(args.endpoint.as_deref())?;
-    let pretence = args.claims.as_deref().map(|claims| Pretence::new(claims, &mut project)).transpose()?;
+    let caller = args.claims.as_deref().map(|claims| SimulatedCaller::new(claims, &mut project)).transpose()?;
     let definition = project.tools().find(|tool| tool.name == args.tool).map(|tool| tool.definition.clone());
     let hint = suggestion(&args.tool, project.tools().map(|tool| tool.name.as_str())).filter(|_| definition.is_none());
     let consent = match project.config.tools.values().any(|tool| tool.effect == Some(Effect::Irreversible)) {
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let _servers = stdio::Servers::default().start_for(&mut project)?;
     let mut gateway = crate::project::link_in_process(project)?;
-    if !std::mem::take(&mut gateway.topology.issuers).is_empty() && pretence.is_none() {
+    if !std::mem::take(&mut gateway.topology.issuers).is_empty() && caller.is_none() {
         eprintln!("note: only Envoy verifies tokens; here, name a caller with --as CLAIMS --dry-run");
     }
 
@@ -91,7 +91,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         client::call(path, &args.tool, definition.as_deref(), arguments.root()).map(|call| args.with_headers(call))
     };
     let reply = if args.dry_run {
-        let call = pretence.iter().fold(call(definition)?, |call, pretence| pretence.vouch_for(call, &gateway));
+        let mut call = call(definition)?;
+        if let Some(caller) = &caller {
+            call = caller.authenticate(call, &gateway);
+        }
         dry_run::rehearse(&gateway, &call, consent)?
     } else {
         let host = Embedded::start(embedded::live(&gateway)?, &gateway.topology)?;

@@ -1,4 +1,4 @@
-//! Lets a dry run come from any caller. The module decides as it always does; only the proxy's word is made up.
+//! Lets a dry run come from any caller. The module decides as it always does; only the verified token is simulated.
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -13,9 +13,9 @@ use toolweir_settings::names::{JWT_FILTER, state};
 const NEVER: u64 = 253_402_300_799;
 
 /// The claims of a token that the project's gateway would accept.
-pub struct Pretence(Map<String, Value>);
+pub struct SimulatedCaller(Map<String, Value>);
 
-impl Pretence {
+impl SimulatedCaller {
     /// Adds the `iss`, `aud` and `exp` that `claims` leaves out.
     pub fn new(claims: &str, project: &mut Project) -> Result<Self> {
         let claims = serde_json::from_str(claims.trim_start_matches('\u{feff}'));
@@ -35,12 +35,14 @@ impl Pretence {
         for (name, usual) in [("iss", json!(issuer.issuer)), ("aud", json!(issuer.audiences)), ("exp", json!(NEVER))] {
             claims.entry(name).or_insert(usual);
         }
-        project.config.identity.iter_mut().for_each(|identity| identity.value.consumer_header = None);
+        if let Some(identity) = &mut project.config.identity {
+            identity.value.consumer_header = None;
+        }
         Ok(Self(claims))
     }
 
     /// The request as `jwt_authn` would leave it.
-    pub fn vouch_for(&self, request: Request, gateway: &Gateway) -> Request {
+    pub fn authenticate(&self, request: Request, gateway: &Gateway) -> Request {
         let token = format!("Bearer e30.{}.", URL_SAFE_NO_PAD.encode(json!(self.0).to_string()));
         request
             .with_header("authorization", &token)
