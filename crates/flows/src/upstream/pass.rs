@@ -95,8 +95,8 @@ impl<'a> Link<'a> {
         }
         // The client gets the server's own words if they are JSON-RPC, or about logging in or slowing down.
         let is_opaque = reply.headers().is_compressed();
-        let speaks_for_itself = !matches!(fault, Fault::Denied(_))
-            && !(is_opaque && self.has_secrets())
+        let is_private = matches!(fault, Fault::Denied(_)) || (is_opaque && self.has_secrets());
+        let speaks_for_itself = !is_private
             && (matches!(reply.status, 401 | 403 | 429)
                 || original.requests.is_empty()
                 || is_opaque
