@@ -41,6 +41,13 @@ static_resources:
         "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
         explicit_http_config: {http_protocol_options: {}}
         common_http_protocol_options: {idle_timeout: 1s}  # Before the server closes it under a write.
+        http_filters:  # Envoy marks a filter's own requests as internal, which a server may trust.
+        - name: envoy.filters.http.header_mutation
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
+            mutations: {request_mutations: [{remove: x-envoy-internal}]}
+        - name: envoy.filters.http.upstream_codec
+          typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.upstream_codec.v3.UpstreamCodec}
     load_assignment:
       cluster_name: notes
       endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 9000}}}}]}]

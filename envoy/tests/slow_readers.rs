@@ -5,9 +5,9 @@ use std::net::TcpStream;
 
 use serde_json::json;
 use toolweir_testkit::net::{Gateway, Served};
-use toolweir_testkit::{Answer, PATIENCE, Rest, eventually};
+use toolweir_testkit::{Answer, McpServer, PATIENCE, Part, Rest, Service, eventually};
 
-use crate::support::{ENVOY_VERSIONS, notes_config, with_notes};
+use crate::support::{ENVOY_VERSIONS, before_mcp, notes_config, with_notes};
 
 const REPLY_MIB: usize = 12;
 
@@ -52,5 +52,32 @@ fn large_replies_are_refused_until_the_stalled_readers_are_disconnected() {
         eventually("a fast reader is served", || {
             gateway.modern().call("echo", json!({ "text": "large" })).result()["isError"] != true
         });
+    }
+}
+
+#[test]
+fn a_reply_that_is_passed_on_unread_is_bounded_too() {
+    for has_length in [true, false] {
+        let modern = McpServer::modern("s");
+        let server = Served::start(Rest::new(move |request| {
+            if request.json()["params"]["arguments"]["text"] != "large" {
+                return modern.answer(request);
+            }
+            let body = vec![b' '; REPLY_MIB << 20];
+            match has_length {
+                true => Answer::bytes(200, "application/json", body),
+                false => Answer::stream(200, "text/event-stream", vec![Part::Data(body)]),
+            }
+        }));
+        let gateway = before_mcp(json!(server.url() + McpServer::PATH)).start();
+
+        let mut readers = Vec::new();
+        while !gateway.admin("/stats?filter=toolweir_dropped_replies").contains("dropped") {
+            readers.push(stalled_reader(&gateway).0);
+            assert!(readers.len() * REPLY_MIB < 1024, "nothing is refused");
+        }
+
+        assert!(readers.len() * REPLY_MIB > 200, "only {} were served", readers.len());
+        assert_eq!(gateway.modern().call("echo", json!({ "text": "small" })).text(), "small");
     }
 }

@@ -84,6 +84,11 @@ fn a_secret_that_a_server_was_given_reaches_no_client() {
     let cases = [
         ("API_TOKEN", "test+Key/0123456789", "[redacted]"),
         ("DATABASE_URL", "postgres://app:a-long-password@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("REPO_URL", "https://a-long-access-code@git/shop", "https://[redacted]@git/shop"),
+        ("MAPS_URL", "https://maps/v1?zoom=3&key=a-long-maps-key", "https://maps/v1?zoom=3&key=[redacted]"),
+        ("SLACK_WEBHOOK_URL", "https://hooks/T0/B0/0123456789", "[redacted]"),
+        ("MYSQL_PWD", "another-long-password", "[redacted]"),
+        ("SENTRY2", "a-name-that-says-nothing", "[redacted]"),
         ("AWS_REGION", "ap-southeast-2", "ap-southeast-2"),
     ];
     let mut server = server();

@@ -29,21 +29,15 @@ const INHERITED: &[&[&str]] = &[
     &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
     &["NODE_USE_SYSTEM_CA", "NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "UV_NATIVE_TLS"],
 ];
-const SECRET_WORDS: [&str; 13] = [
-    "AUTH",
-    "AUTHORIZATION",
-    "COOKIE",
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "DSN",
-    "JWT",
-    "KEY",
-    "PASS",
-    "PASSWORD",
-    "PAT",
-    "SECRET",
-    "TOKEN",
+/// How the names of variables that hold no secret end.
+const SETTINGS: &[&[&str]] = &[
+    &["URL", "URI", "ENDPOINT", "HOST", "HOSTNAME", "DOMAIN", "PORT", "REGION", "ZONE", "LOCATION"],
+    &["DIR", "DIRECTORY", "FOLDER", "FILE", "PATH", "HOME", "ROOT", "BUCKET", "DATABASE", "DB", "SCHEMA"],
+    &["ID", "NAME", "USER", "USERNAME", "EMAIL", "OWNER", "ORG", "PROJECT", "REPO", "NAMESPACE", "WORKSPACE"],
+    &["ENV", "ENVIRONMENT", "PROFILE", "LEVEL", "MODE", "MODEL", "VERSION", "TIMEOUT", "LOCALE", "TIMEZONE"],
 ];
+/// These make a name a secret's, however it ends.
+const SECRET_WORDS: [&str; 7] = ["SECRET", "TOKEN", "PASSW", "SESSION", "WEBHOOK", "CONNECTION", "KEY_ID"];
 const LOCALE_CATEGORIES: [&str; 13] = [
     "ALL",
     "ADDRESS",
@@ -169,7 +163,7 @@ fn launch(command: &Command, folder: &Path, timeout: Duration) -> Result<Launch>
             Variable::Text(text) => text.clone(),
             Variable::Secret { env } => {
                 let value = env::var(env).with_context(|| format!("cannot read {env}"))?;
-                secrets.extend(secret_in([name, env], &value).map(str::to_owned));
+                secrets.extend(secrets_in([name, env], &value).into_iter().map(str::to_owned));
                 value
             }
         };
@@ -187,15 +181,35 @@ fn launch(command: &Command, folder: &Path, timeout: Duration) -> Result<Launch>
 }
 
 /// What to hide of a variable's value. A region or a folder is passed in the same way, and hiding it would garble data.
-fn secret_in<'a>(names: [&str; 2], value: &'a str) -> Option<&'a str> {
+fn secrets_in<'a>(names: [&str; 2], value: &'a str) -> Vec<&'a str> {
     let value = value.trim();
-    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    let password = authority.and_then(|authority| Some(authority.rsplit_once('@')?.0.split_once(':')?.1));
-    let is_secret_name = |name: &&str| {
-        let name = name.to_ascii_uppercase();
-        name.split('_').any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))
-    };
-    password.or((names.iter().any(is_secret_name) && !Path::new(value).exists()).then_some(value))
+    if Path::new(value).exists() {
+        return Vec::new();
+    }
+    let mut secrets = Vec::new();
+    if let Some((_, rest)) = value.split_once("://") {
+        let authority = rest.split('/').next().unwrap_or_default();
+        let login = authority.rsplit_once('@').map(|(login, _)| login);
+        secrets.extend(login.map(|login| login.split_once(':').map_or(login, |(_user, password)| password)));
+    }
+    // The parts of a query or of a connection string.
+    let pairs = value.split(['?', '&', ';']).filter_map(|pair| pair.split_once('='));
+    secrets.extend(pairs.filter(|(name, _)| is_secret_part(name)).map(|(_, part)| part));
+    if !names.into_iter().all(is_setting) {
+        secrets.push(value);
+    }
+    secrets
+}
+
+fn is_setting(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let last_word = name.rsplit('_').next().unwrap_or_default();
+    SETTINGS.iter().any(|words| words.contains(&last_word)) && !SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+fn is_secret_part(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    ["PASS", "PWD", "KEY", "TOKEN", "SECRET", "SIG"].iter().any(|word| name.contains(word))
 }
 
 /// Not every `LC_*` is the locale's: people pass secrets through SSH under such names.

@@ -77,9 +77,10 @@ pub struct BackendFailure {
 pub enum Fault {
     #[error(transparent)]
     Send(#[from] SendError),
-    /// A status with no JSON-RPC answer. `headers` are those that tell the client what to do about it.
-    #[error("answered HTTP {status}{detail}")]
-    Status { status: u16, detail: String, headers: Vec<(&'static str, Vec<u8>)> },
+    /// A status with no JSON-RPC answer. `words` are the server's own, whole, and `headers` those that tell the client
+    /// what to do about it.
+    #[error("answered HTTP {status}{}", status_detail(*.status, .words))]
+    Status { status: u16, words: String, headers: Vec<(&'static str, Vec<u8>)> },
     /// `error` is the JSON-RPC error object as it came.
     #[error("answered error {code}: {}", shown(.message))]
     Rpc { status: u16, code: i64, message: String, error: String },
@@ -92,7 +93,23 @@ pub enum Fault {
     Other(String),
 }
 
+fn status_detail(status: u16, words: &str) -> String {
+    match status {
+        _ if !words.is_empty() => format!(": {}", shown(words)),
+        300..400 => ", a redirect; its URL in the config may be wrong".into(),
+        _ => String::new(),
+    }
+}
+
 impl Fault {
+    /// What the server said, uncut.
+    pub fn words(&self) -> Option<&str> {
+        match self {
+            Self::Status { words, .. } | Self::Rpc { message: words, .. } => Some(words),
+            Self::Send(_) | Self::Denied(_) | Self::NotMcp | Self::Other(_) => None,
+        }
+    }
+
     /// Whether this is about the caller or the moment, and so says nothing about the server.
     pub fn is_inconclusive(&self) -> bool {
         matches!(

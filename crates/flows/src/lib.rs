@@ -5,6 +5,7 @@
 //! instead of sending it, so one stage can wrap another.
 #![deny(clippy::panic, clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing)]
 
+mod account;
 mod answer;
 mod backends;
 mod batch;
@@ -15,7 +16,6 @@ mod federation;
 mod front;
 mod gateway;
 mod guard;
-mod holder;
 mod idempotency;
 mod large_answer;
 mod ledger;

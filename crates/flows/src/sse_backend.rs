@@ -11,9 +11,9 @@ use toolweir_mcp::{Era, header_value, method};
 use toolweir_settings::names::AFFINITY_HEADER;
 use toolweir_settings::{McpBackend, Pool};
 
-use crate::answer::{Answer, Fault, Outcome};
+use crate::answer::{Answer, Failure, Fault, Outcome};
 use crate::request::Request;
-use crate::runtime::field;
+use crate::runtime::{Response, field};
 use crate::upstream::{Events, Link, scan_event};
 use crate::worker::Worker;
 
@@ -30,6 +30,18 @@ impl SseBackend {
     }
 
     pub async fn message(&self, request: &Request<'_>) -> Outcome {
+        let failure = match self.serve(request).await {
+            Err(Failure::Backend(failure)) => failure,
+            outcome => return outcome,
+        };
+        // Only the gateway in front knows the secrets, and it could not find one in words that were cut short.
+        let words = failure.fault.words().filter(|words| !words.is_empty());
+        let message = words.map(|words| rpc::error(Some(request.id()), code::INTERNAL_ERROR, words, None));
+        let response = request.response_to(Failure::Backend(failure));
+        Ok(Answer::Ready(Response { body: message.map_or(response.body, String::into_bytes), ..response }))
+    }
+
+    async fn serve(&self, request: &Request<'_>) -> Outcome {
         let is_greeting = request.message.method == method::INITIALIZE;
         match &*request.message.method {
             _ if !request.message.is_request() => return Ok(Answer::accepted()),

@@ -27,9 +27,9 @@ pub fn open(
 /// Cookies beside a token count only if a backend gets them, and a balancer's never do.
 fn owner(visit: Visit<'_>) -> Option<Digest> {
     let cookies_count = visit.worker.settings.backends.iter().any(|backend| visit.cookies_for(backend).is_some());
-    let holder = visit.holder()?;
+    let account = visit.account()?;
     let cookies = cookies_count.then(|| visit.own_cookies()).flatten();
-    Some(cookies.map_or(holder, |cookies| Digest::of(&[&holder.0, &cookies.0])))
+    Some(cookies.map_or(account, |cookies| Digest::of(&[&account.0, &cookies.0])))
 }
 
 fn bound_to(owner: Option<Digest>, visit: Visit<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding {

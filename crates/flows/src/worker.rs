@@ -40,6 +40,7 @@ pub struct Worker {
     serial: Cell<u64>,
     /// Of the requests whose bodies the proxy is still collecting.
     uploading_bytes: Cell<usize>,
+    is_reading_memory: Cell<bool>,
     /// Those that the filter has yet to start.
     jobs: RefCell<Vec<Job>>,
 }
@@ -65,6 +66,7 @@ impl Worker {
             name,
             serial: Cell::default(),
             uploading_bytes: Cell::default(),
+            is_reading_memory: Cell::default(),
             jobs: RefCell::default(),
         })
     }
@@ -87,6 +89,22 @@ impl Worker {
     #[inline]
     pub fn has_room(&self, own_bytes: usize) -> bool {
         own_bytes <= SMALL_BYTES || self.held_bytes().saturating_sub(own_bytes) <= MAX_HELD_BYTES
+    }
+
+    /// Whether the proxy has room for the next part of a large reply that is on its way to its client.
+    #[cold]
+    pub fn may_release_part(&self, bytes: usize) -> bool {
+        let (has_room, is_due) = self.io.may_release_part(bytes);
+        if is_due && !self.is_reading_memory.replace(true) {
+            self.spawn(async |worker| {
+                worker.io.read_memory().await;
+                worker.is_reading_memory.set(false);
+            });
+        }
+        if !has_room {
+            self.count("dropped_replies", &[]);
+        }
+        has_room
     }
 
     /// Books the proxy's memory for a body that is still arriving, for as long as the guard lives.

@@ -21,8 +21,13 @@ pub type Field<'a> = (&'a [u8], &'a [u8]);
 
 /// Whether a server may read two names as one header. CGI and WSGI do not tell `_` from `-`.
 pub fn is_same_header(one: &str, other: &str) -> bool {
+    is_same_name(one.as_bytes(), other.as_bytes())
+}
+
+#[inline]
+fn is_same_name(one: &[u8], other: &[u8]) -> bool {
     let folded = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
-    one.bytes().map(folded).eq(other.bytes().map(folded))
+    one.len() == other.len() && one.iter().zip(other).all(|(&one, &other)| folded(one) == folded(other))
 }
 
 #[derive(Debug, Clone)]
@@ -117,12 +122,12 @@ impl Headers {
         }
     }
 
-    /// [`Headers::all`] for `Mcp-Param-NAME`.
+    /// [`Headers::all`] for `Mcp-Param-NAME`. Its [twin](is_same_header) counts as a repeat.
     #[inline]
     pub fn param<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a [u8]> {
         let suffix = |field: &HeaderSpan| self.slice(&(field.name.start + header::PARAM_PREFIX.len()..field.name.end));
         self.starting_at(Slot::UNKNOWN)
-            .filter(move |field| field.role == Roles::MCP_PARAM && suffix(field).eq_ignore_ascii_case(name.as_bytes()))
+            .filter(move |field| field.role == Roles::MCP_PARAM && is_same_name(suffix(field), name.as_bytes()))
             .map(|field| self.slice(&field.value).trim_ascii())
     }
 

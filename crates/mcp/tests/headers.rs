@@ -35,6 +35,12 @@ fn a_name_has_one_role() {
     }
 }
 
+#[test]
+fn a_parameters_twin_counts_as_a_repeat() {
+    let headers: Headers = [("mcp-param-tenant-id", "own"), ("Mcp-Param-Tenant_Id", "other")].into_iter().collect();
+    assert_eq!(headers.param("Tenant-Id").collect::<Vec<_>>(), [&b"own"[..], b"other"]);
+}
+
 proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use toolweir_testkit::{Client, LEGACY, MODERN, McpServer, Request, Rest, Service, Transport};
 
 use crate::federation::federation;
-use crate::proxy::{Proxy, request_of};
+use crate::proxy::{Proxy, request_of, response_of, seen};
 
 fn caller<'a>(proxy: &'a Proxy, token: &str) -> Client<&'a Proxy> {
     proxy.modern().with_header("authorization", token)
@@ -157,4 +157,40 @@ fn a_delete_closes_the_sessions_of_that_client_and_no_others() {
     assert_eq!((bodiless("GET"), a.open_sessions()), (405, 2));
     assert_eq!((bodiless("DELETE"), a.open_sessions(), b.seen().len()), (200, 1, asked_of_b));
     assert_eq!(session_of(&staying, "a_whoami"), kept[1]);
+}
+
+#[test]
+fn a_conversation_keeps_its_session_while_its_server_cannot_be_reached() {
+    let server = McpServer::legacy("a");
+    let proxy = federation().serving("a", server.clone());
+    let client = proxy.legacy();
+    let first = session_of(&client, "a_whoami");
+
+    proxy.host().cluster("a", |_| toolweir_host_test::Response::refused());
+    assert!(client.call("a_whoami", json!({})).error_message().contains("could not be reached"));
+
+    proxy.host().cluster("a", move |request| response_of(&server.answer(&seen(request))));
+    assert_eq!(session_of(&client, "a_whoami"), first);
+}
+
+#[test]
+fn a_changing_cookie_of_a_caller_with_only_cookies_is_logged() {
+    let proxy = federation().serving("a", McpServer::legacy("a"));
+    for n in 0..10 {
+        session_of(&proxy.modern().with_header("cookie", &format!("session=ann; bm_sv={n}")), "a_whoami");
+    }
+    assert_eq!((warnings(&proxy, "cookie 'bm_sv' keeps changing"), warnings(&proxy, "'session'")), (1, 0));
+}
+
+#[test]
+fn no_idle_session_loses_its_slot_while_there_are_empty_ones() {
+    let server = McpServer::legacy("s");
+    let proxy = Proxy::router(server.clone());
+    for wave in 0..2 {
+        for n in 0..700 {
+            session_of(&caller(&proxy, &format!("{wave}-{n}")), "whoami");
+        }
+        proxy.advance_seconds(1000);
+    }
+    assert_eq!(server.open_sessions(), 1400);
 }

@@ -63,7 +63,9 @@ impl Call<'_> {
         loop {
             let mut lease = self.server.sessions.acquire(link, request).await?;
             let outcome = self.send(&mut lease).await;
-            if !outcome.as_ref().is_err_and(is_lost_session) || (lease.session.id.is_none() && !lease.reused) {
+            if !outcome.as_ref().is_err_and(|failure| is_lost_session(request, failure))
+                || (lease.session.id.is_none() && !lease.reused)
+            {
                 lease.release(link);
                 return outcome;
             }

@@ -48,7 +48,10 @@ impl Fetch<'_> {
         loop {
             let lease = self.member.server.sessions.acquire(link, request).await?;
             let entries = self.entries(Dialect::Legacy(&lease.session)).await;
-            if !(std::mem::take(&mut may_renew) && lease.reused && entries.as_ref().is_err_and(is_lost_session)) {
+            if !(std::mem::take(&mut may_renew)
+                && lease.reused
+                && entries.as_ref().is_err_and(|failure| is_lost_session(request, failure)))
+            {
                 lease.release(link);
                 return entries;
             }

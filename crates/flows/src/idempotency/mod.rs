@@ -45,7 +45,7 @@ impl<'a> Call<'a> {
     pub async fn once(self, ledger: Option<&impl Ledger>, run: impl AsyncFn(&Request<'_>) -> Outcome) -> Outcome {
         let request = self.request;
         let Some(key) = Key::of(request)? else { return run(request).await };
-        let lack = match (ledger, request.visit.holder()) {
+        let lack = match (ledger, request.visit.account()) {
             (Some(ledger), Some(caller)) => {
                 let mut scope = Scope::new(request, caller, &key)?;
                 if let Some(with_cookies) = request.visit.caller().filter(|with_cookies| *with_cookies != caller) {

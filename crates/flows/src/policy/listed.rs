@@ -30,7 +30,7 @@ impl KnownNames {
         if is_tool && backends.is_rest_tool(target.name) {
             return Ok(());
         }
-        let caller = request.visit.caller().unwrap_or_default();
+        let caller = request.visit.account().unwrap_or_default();
         let key = Digest::of(&[&caller.0, &[target.kind as u8], target.name.as_bytes()]);
         if !self.known.borrow().contains(&key) {
             if !Box::pin(self.is_listed(request, backends, target.kind, target.name)).await? {

@@ -38,7 +38,7 @@ impl Policy {
 impl Counted<'_> {
     /// Takes back the count of a call that stopped at its confirmation.
     pub fn give_back(self, visit: Visit<'_>) {
-        let (host, caller) = (&visit.worker.io.host, visit.holder().unwrap_or_default());
+        let (host, caller) = (&visit.worker.io.host, visit.account().unwrap_or_default());
         let key = bucket_key(caller);
         for _ in 0..MAX_SWAPS {
             let Some((bucket, version)) = host.shared_get(&key) else { return };
@@ -51,7 +51,7 @@ impl Counted<'_> {
 
 /// When the event was counted, or else how long the caller must wait.
 fn count(visit: Visit<'_>, what: &str, rate: Rate) -> Result<u64, u64> {
-    let (host, caller) = (&visit.worker.io.host, visit.holder().unwrap_or_default());
+    let (host, caller) = (&visit.worker.io.host, visit.account().unwrap_or_default());
     let key = bucket_key(caller);
     for _ in 0..MAX_SWAPS {
         let (bucket, version) = host.shared_get(&key).unzip();

@@ -11,12 +11,14 @@ use toolweir_settings::Settings;
 
 use super::io::JOBS;
 use super::stream::{State, Stream};
-use super::{Exchange, Host, Io, Side, StreamId, Verdict};
+use super::{Exchange, Host, Io, LARGE_REPLY_BYTES, Side, StreamId, Verdict};
 use crate::service::{Service, StartError};
 use crate::worker::Worker;
 
 /// Envoy sends each local reply of one callback from within the one before, so a few hundred overflow the stack.
 const MAX_FLOWS_PER_CALLBACK: usize = 32;
+/// Smaller chunks are events that come one by one, and do not count towards a large reply.
+const LARGE_CHUNK_BYTES: usize = 8 << 10;
 
 /// One configured filter on one of the proxy's workers.
 pub struct Filter<S> {
@@ -119,6 +121,16 @@ impl<S: Service> Filter<S> {
         if matches!(arrival, Arrival::Headers { .. }) && stream.response_headers.get().is_some() {
             // A second response is a local reply that takes the place of the one we held.
             stream.yield_to_proxy();
+        }
+        if let (Side::Response, Arrival::Body { buffered: bytes @ LARGE_CHUNK_BYTES.., .. }) = (side, arrival)
+            && let Some(streamed) = stream.streamed.get()
+        {
+            stream.streamed.set(Some(streamed.saturating_add(bytes)));
+            if streamed.saturating_add(bytes) > LARGE_REPLY_BYTES && !self.app.0.may_release_part(bytes) {
+                // Its start has gone, so there is no way to send an error.
+                host.reset(id);
+                return Verdict::Hold;
+            }
         }
         match half.state.get() {
             State::Released => return Verdict::Continue,

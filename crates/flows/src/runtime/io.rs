@@ -3,7 +3,7 @@
 //! There are no wakers. A waiting flow leaves its stream's id behind, and the filter polls the ids
 //! that become ready. A needless poll does no harm.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::task::Poll;
@@ -32,6 +32,8 @@ pub struct Io {
     flights: RefCell<Vec<Flight>>,
     /// Of the large replies that the proxy is collecting for this worker.
     pub(super) collecting_bytes: Cell<usize>,
+    /// What leads to the overload manager, once it has been looked for.
+    pub(super) memory_cluster: OnceCell<Option<String>>,
 }
 
 enum Callout {
@@ -55,6 +57,7 @@ impl Io {
             tick_ms: Cell::default(),
             flights: RefCell::default(),
             collecting_bytes: Cell::default(),
+            memory_cluster: OnceCell::new(),
         }
     }
 
@@ -140,7 +143,7 @@ impl Io {
     /// Has the filter poll its jobs.
     pub fn wake_jobs(&self) {
         self.ready.borrow_mut().push_back(JOBS);
-        self.tick_within(TICK_MS);
+        self.tick_within(SOONEST_TICK_MS);
     }
 
     pub(super) fn on_callout(&self, token: u32, read: impl FnOnce() -> (Headers, Vec<u8>)) {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::io::until;
-use super::{Exchange, OnDrop, Reply, SendError};
+use super::{Exchange, LARGE_REPLY_BYTES, OnDrop, Reply, SendError};
 
 /// For all the large replies of one worker. A filter cannot slow a backend down, so a reply that does not fit is
 /// dropped, which makes room for the others.
@@ -15,6 +15,21 @@ const PACE_BYTES: u64 = 32 << 20;
 const PAUSE_MS: u64 = 20;
 
 impl Reply<'_> {
+    /// The length of a large reply that still lies in the proxy, if it says it. One that does not is counted as it goes
+    /// to the client, and cut if the proxy runs short of memory.
+    #[inline]
+    pub fn stated_large_length(&self) -> Option<usize> {
+        if self.callout.is_some() {
+            return None;
+        }
+        let Some(length) = self.headers().get("content-length") else {
+            self.exchange.stream.streamed.set(Some(0));
+            return None;
+        };
+        let length = Some(length).filter(|digits| digits.len() > 5)?;
+        str::from_utf8(length).ok()?.parse().ok().filter(|length| *length > LARGE_REPLY_BYTES)
+    }
+
     pub(super) async fn large_body(&self, limit: usize) -> Result<Vec<u8>, SendError> {
         let Exchange { stream, io, .. } = self.exchange;
         let booked = Cell::new(0);

@@ -27,7 +27,7 @@ const TIMEOUT_MS: u32 = 5_000;
 const MAX_SWAPS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     asked_ms: u64,
     /// Since when no large reply has been released. Zero while there is room.
     short_since_ms: u64,
@@ -58,9 +58,21 @@ impl Reading {
 impl Io {
     /// Whether a large reply may be given to the proxy, to hold until its client has read it.
     pub async fn may_release_reply(&self, bytes: usize) -> bool {
-        if self.read_memory().await.is_none() {
-            return true;
+        self.read_memory().await.is_none() || self.book_release(bytes).1
+    }
+
+    /// [`Io::may_release_reply`] for a part of a reply that cannot wait, by the last answer. Also says whether it is
+    /// time to ask again.
+    pub fn may_release_part(&self, bytes: usize) -> (bool, bool) {
+        if self.memory_cluster().is_none() {
+            return (true, false);
         }
+        let (reading, has_room) = self.book_release(bytes);
+        let age_ms = self.host.now_ms().abs_diff(reading.asked_ms);
+        (has_room || age_ms >= STALE_MS, age_ms >= FRESH_MS)
+    }
+
+    fn book_release(&self, bytes: usize) -> (Reading, bool) {
         let now_ms = self.host.now_ms();
         self.change_reading(|reading| {
             if !reading.has_room(now_ms) || reading.unseen_bytes() > MAX_UNSEEN_BYTES {
@@ -72,14 +84,18 @@ impl Io {
             }
             true
         })
-        .1
+    }
+
+    fn memory_cluster(&self) -> Option<&str> {
+        let find = || self.host.environment().into_iter().find(|(name, _)| name == MEMORY_CLUSTER_VARIABLE);
+        self.memory_cluster.get_or_init(|| find().map(|(_, cluster)| cluster)).as_deref()
     }
 
     /// `None` on a host with no overload manager to ask.
     ///
     /// One flow asks and waits. The others go by the last answer, so that large replies never pile up in the module.
-    pub(super) async fn read_memory(&self) -> Option<Reading> {
-        let (_, cluster) = self.host.environment().into_iter().find(|(name, _)| name == MEMORY_CLUSTER_VARIABLE)?;
+    pub(crate) async fn read_memory(&self) -> Option<Reading> {
+        let cluster = self.memory_cluster()?;
         let now_ms = self.host.now_ms();
         let mut was_short_since_ms = 0;
         let (reading, must_ask) = self.change_reading(|reading| {
@@ -97,7 +113,7 @@ impl Io {
         if !must_ask {
             return Some(reading);
         }
-        let is_short = self.is_overloaded(&cluster).await;
+        let is_short = self.is_overloaded(cluster).await;
         let (reading, _) = self.change_reading(|reading| {
             reading.released = [0, reading.released[0]];
             reading.short_since_ms = match reading.short_since_ms.max(was_short_since_ms) {

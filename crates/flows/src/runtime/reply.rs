@@ -96,6 +96,7 @@ impl Reply<'_> {
         let (stream, host) = (&self.exchange.stream, self.exchange.host());
         stream.edit_response_headers(host, Edit { keep: edit.keep - Roles::LENGTH, ..edit });
         stream.response.state.set(State::Rewritten);
+        stream.streamed.set(Some(0));
         while let Ok(Some(chunk)) = self.chunk().await {
             if rewrite(chunk, &mut stream.outbox.borrow_mut()).is_err() {
                 host.reset(stream.id);

@@ -56,6 +56,8 @@ pub(super) struct Stream {
     pub outbox: RefCell<Vec<u8>>,
     /// The outbox has had the last event.
     pub finished: Cell<bool>,
+    /// The bytes that a reply of unknown length has sent the client in large chunks. `None` for any other reply.
+    pub streamed: Cell<Option<usize>>,
 }
 
 impl Stream {

@@ -29,7 +29,7 @@ pub fn was_missed(visit: Visit<'_>, name: &str) -> bool {
 
 /// Clients with neither credentials nor a session cannot be told apart, and count as one.
 fn slot_of(visit: Visit<'_>) -> (String, Digest) {
-    let (caller, session) = (visit.holder().unwrap_or_default(), visit.headers().get(header::SESSION));
+    let (caller, session) = (visit.account().unwrap_or_default(), visit.headers().get(header::SESSION));
     let searcher = Digest::of(&[visit.worker.settings.server.name.as_bytes(), &caller.0, session.unwrap_or_default()]);
     let [low, high, ..] = searcher.0;
     (format!("toolweir/search/{}", u16::from_le_bytes([low, high]) % SLOTS), searcher)

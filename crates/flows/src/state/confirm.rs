@@ -70,7 +70,7 @@ impl Confirmation<'_> {
         let record = worker.unique();
         let entry = Entry {
             id: Digest::of(&[b"confirmation", ticket.serial.as_bytes()]),
-            caller: visit.holder().unwrap_or_default(),
+            caller: visit.account().unwrap_or_default(),
             // It must outlast the ticket on any replica's clock.
             lifetime_ms: 2 * ticket::LIFETIME_MS,
             record: record.as_bytes(),

@@ -58,7 +58,7 @@ impl<'a> Handles<'a> {
     /// A server that fails may quote the id that it was given.
     pub fn conceal_failure(&mut self, mut failure: Failure) -> Failure {
         if let Failure::Backend(failure) = &mut failure
-            && let Fault::Status { detail: words, .. } | Fault::Rpc { message: words, .. } = &mut failure.fault
+            && let Fault::Status { words, .. } | Fault::Rpc { message: words, .. } = &mut failure.fault
             && !self.substitution.is_empty()
         {
             *words = self.substitution.conceal_in(words);

@@ -180,7 +180,7 @@ impl Attempts {
     /// Leads all of a caller's requests to one replica, from any gateway, and to the same next one while that is down.
     #[cold]
     fn keep_to_one_replica(&self, visit: Visit<'_>) {
-        let affinity = Digest::of(&[b"tasks", &visit.holder().unwrap_or_default().0, &self.count.to_le_bytes()]);
+        let affinity = Digest::of(&[b"tasks", &visit.account().unwrap_or_default().0, &self.count.to_le_bytes()]);
         visit.exchange.amend(AFFINITY_HEADER, Some(affinity.hex()));
     }
 

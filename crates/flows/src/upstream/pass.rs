@@ -52,7 +52,8 @@ impl<'a> Link<'a> {
         }
         let http_method =
             if original.requests.is_empty() { self.visit.headers().text(":method").unwrap_or("GET") } else { "POST" };
-        if http_method == "GET" && !self.visit.exchange.can_stream() {
+        let listens = original.alone().is_some_and(|request| request.message.method == "subscriptions/listen");
+        if (http_method == "GET" || listens) && !self.visit.exchange.can_stream() {
             // A second try is a callout, which would show nothing of a stream that never ends.
             return Err(self.unsent(Fault::Other("did not open its stream; connect again".into())));
         }

@@ -1,9 +1,9 @@
 //! Reading a server's reply as JSON-RPC messages, whether it is JSON or an event stream.
 
 use toolweir_json::{Document, Kind, Value, scan_reply};
+use toolweir_mcp::Headers;
 use toolweir_mcp::sse::{self, Event, Item};
 use toolweir_mcp::translate::Error;
-use toolweir_mcp::{Headers, shown};
 
 use super::Link;
 use crate::answer::Fault;
@@ -57,18 +57,15 @@ impl<'a> Link<'a> {
         match (status, rpc_fault(status, body)) {
             (401 | 403, _) if !self.sees_caller() => Fault::Denied(status),
             (401 | 403 | 407 | 408 | 429 | 500.., rpc) | (_, rpc @ None) => {
-                let detail = match rpc {
-                    Some(Fault::Rpc { message, .. }) => format!(": {}", shown(&message)),
-                    _ if headers.has_media_type("text/plain") && status < 500 => {
-                        format!(": {}", shown(&String::from_utf8_lossy(body)))
-                    }
-                    _ if (300..400).contains(&status) => ", a redirect; its URL in the config may be wrong".into(),
+                let words = match rpc {
+                    Some(Fault::Rpc { message, .. }) => message,
+                    _ if headers.has_media_type("text/plain") && status < 500 => String::from_utf8_lossy(body).into(),
                     _ => String::new(),
                 };
                 let advice = ["www-authenticate", "retry-after"]
                     .into_iter()
                     .flat_map(|name| headers.all(name).map(move |value| (name, value.to_vec())));
-                Fault::Status { status, detail, headers: advice.collect() }
+                Fault::Status { status, words, headers: advice.collect() }
             }
             (_, Some(rpc)) => rpc,
         }

@@ -31,9 +31,16 @@ impl Link<'_> {
 
     /// Gives the client a successful reply as it comes, with its headers edited.
     pub async fn hand_over(&self, reply: Reply<'_>, edit: Edit<'_>) -> Outcome {
-        let response = match self.has_secrets() {
-            true => Box::pin(self.hand_over_redacted(reply, edit)).await.map_err(|fault| self.sent(fault))?,
-            false => reply.pass(edit),
+        let response = if self.has_secrets() {
+            Box::pin(self.hand_over_redacted(reply, edit)).await.map_err(|fault| self.sent(fault))?
+        } else {
+            if let Some(length) = reply.stated_large_length()
+                && !Box::pin(self.visit.worker.io.may_release_reply(length)).await
+            {
+                self.visit.worker.count("dropped_replies", &[]);
+                return Err(self.sent(SendError::NoRoom));
+            }
+            reply.pass(edit)
         };
         Ok(response.map_or(Answer::Passed, Answer::Ready))
     }

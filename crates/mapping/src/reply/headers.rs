@@ -22,6 +22,8 @@ fn is_usual(name: &[u8]) -> bool {
         b"page" | b"current-page" | b"next-page" | b"prev-page" | b"per-page" | b"perpage" | b"page-size" => true,
         b"pages" | b"page-count" | b"pagecount" | b"total-pages" | b"wp-totalpages" | b"next-link" => true,
         b"cursor" | b"next-cursor" | b"prev-cursor" | b"next-token" | b"next-page-token" | b"next-offset" => true,
+        b"total-entries" | b"total-elements" | b"has-next" | b"has-next-page" | b"next" | b"next-url" => true,
+        b"last-page" | b"page-number" | b"page-token" | b"cursor-next" | b"content-location" => true,
         b"continuation-token" | b"ms-continuation" | b"ms-continuationtoken" => true,
         other => other.starts_with(b"pagination") || other.starts_with(b"paging-"),
     }

@@ -7,7 +7,7 @@ mod select;
 use std::borrow::Cow;
 
 use toolweir_catalogue::{ArchivedTool, Catalogue, Effect};
-use toolweir_json::{Document, Object, scan_reply_text, write_escaped, write_string};
+use toolweir_json::{Document, Object, scan_reply, scan_reply_text, write_escaped, write_string};
 use toolweir_mcp::{Field, Headers};
 use toolweir_redact::{Floor, Secrets};
 
@@ -95,6 +95,11 @@ fn did_run(problem: &str) -> String {
     format!("The call did run, but {problem}. Do not repeat it if it changes anything.")
 }
 
+fn looks_like_json(text: &str) -> bool {
+    let text = text.trim_ascii_start();
+    text.strip_prefix('[').unwrap_or(text).trim_ascii_start().starts_with("{\"")
+}
+
 struct Mapper<'a> {
     catalogue: Catalogue<'a>,
     tool: &'a ArchivedTool,
@@ -108,15 +113,21 @@ impl Mapper<'_> {
         let plan = &self.tool.plan.reply;
         let body = decode::decompress(self.reply, self.options.limit).map_err(|error| did_run(&error.to_string()))?;
         let media = self.media_type();
+        // Services mislabel JSON, so a tool that counts on it does not go by the label.
+        let reads_json = plan.select.is_some() || plan.output.is_some();
         let mut content = decode::classify(media, &body);
+        if let Content::Binary(bytes) = content
+            && reads_json
+            && let Ok(document) = scan_reply(bytes, 0)
+        {
+            content = Content::Text(document.root().raw().to_owned().into());
+        }
         if let Content::Text(text) = &mut content
             && let Some(hidden) = self.without_secrets(text)
         {
             *text = hidden.into();
         }
 
-        // Services mislabel JSON, so a tool that counts on it does not go by the label.
-        let reads_json = plan.select.is_some() || plan.output.is_some();
         if let Content::Text(text) = &content
             && (reads_json || media.is_json() || media.essence.is_empty())
             && let Ok(document) = scan_reply_text(text, if reads_json { usize::MAX } else { 0 })
@@ -133,9 +144,17 @@ impl Mapper<'_> {
         match content {
             Content::Empty => {
                 let status = self.reply.status;
-                self.text(out, &format!("HTTP {status}: the call succeeded, with no content.{}", self.location()));
+                let location = self.location(Floor::Data);
+                self.text(out, &format!("HTTP {status}: the call succeeded, with no content.{location}"));
+            }
+            // It may hold what `select` is there to leave out.
+            Content::Text(ref text) if plan.select.is_some() && (media.is_json() || looks_like_json(text)) => {
+                return Err(did_run("its reply is not valid JSON, so the tool's `select` cannot trim it"));
             }
             Content::Text(ref text) => self.text(out, text),
+            Content::Binary(bytes) if self.repeats_secret(bytes) => {
+                return Err(did_run("its reply is binary data that holds a secret of the gateway's"));
+            }
             Content::Binary(bytes) => self.binary(out, media, bytes),
         }
         self.end_content(out, Floor::Data, matches!(content, Content::Empty));
@@ -145,11 +164,12 @@ impl Mapper<'_> {
     #[cold]
     fn see_other(&self, out: &mut String) -> Result<(), String> {
         if self.tool.plan.reply.output.is_some() {
-            return Err(self.lacks_output() + &self.location());
+            return Err(self.lacks_output() + &self.location(Floor::Error));
         }
-        let mut text = format!("HTTP 303: the call succeeded, and its result is elsewhere.{}", self.location());
-        // RFC 9110 has a page with the link for a body, which says no more.
-        if self.media_type().is_json() {
+        let location = self.location(Floor::Data);
+        let mut text = format!("HTTP 303: the call succeeded, and its result is elsewhere.{location}");
+        // RFC 9110 has a page with the link for a body, which says no more. A `select` was written for other data.
+        if self.media_type().is_json() && self.tool.plan.reply.select.is_none() {
             self.append_body(&mut text, Floor::Data);
         }
         self.text(out, &text);
@@ -185,6 +205,14 @@ impl Mapper<'_> {
         let Cow::Owned(hidden) = secrets.hide(text, Floor::Data) else { return None };
         let is_json = scan_reply_text(text, 0).is_ok();
         Some(if is_json { secrets.hide_in_json(text, Floor::Data).into_owned() } else { hidden })
+    }
+
+    /// Whether a file that is really text repeats what the call sent. A file with a part replaced would be damaged.
+    fn repeats_secret(&self, bytes: &[u8]) -> bool {
+        let secrets = self.secrets(Floor::Data);
+        !secrets.is_empty()
+            && simdutf8::basic::from_utf8(bytes)
+                .is_ok_and(|text| matches!(secrets.hide(text, Floor::Data), Cow::Owned(_)))
     }
 
     fn json(&self, out: &mut String, document: &Document<'_>) -> Result<(), String> {
@@ -248,15 +276,16 @@ impl Mapper<'_> {
         if self.reply.follows_unknown {
             message.extend([" ", FIRST_TRY_MAY_HAVE_RUN]);
         }
-        // A proxy answers 502 to 504 when the service behind it goes silent, and many services 302 where 303 is due.
-        if self.reply.follows_unknown || (self.is_write() && matches!(status, 302 | 502..=504)) {
+        // A proxy answers 502 to 504 when the service behind it goes silent, and Cloudflare 520 or 524. Many services
+        // answer 302 where 303 is due.
+        if self.reply.follows_unknown || (self.is_write() && matches!(status, 302 | 502..=504 | 520 | 524)) {
             message.push_str(
                 " The outcome is unknown: read the current state to see whether the call took effect before you \
                 repeat it.",
             );
         }
         if self.is_redirect() {
-            message.push_str(&self.location());
+            message.push_str(&self.location(Floor::Error));
         }
         self.append_body(&mut message, Floor::Error);
         message
@@ -293,9 +322,9 @@ impl Mapper<'_> {
     }
 
     /// A line with the `location` header, if there is one.
-    fn location(&self) -> String {
+    fn location(&self, floor: Floor) -> String {
         let Some(location) = self.header("location").map(String::from_utf8_lossy) else { return String::new() };
-        format!("\nLocation: {}", self.secrets(Floor::Error).hide(&location, Floor::Error))
+        format!("\nLocation: {}", self.secrets(floor).hide(&location, floor))
     }
 
     fn media_type(&self) -> MediaType<'_> {

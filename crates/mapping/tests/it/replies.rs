@@ -218,6 +218,17 @@ fn select_leaves_errors_and_other_types_alone() {
 }
 
 #[test]
+fn json_never_passes_a_select_whole() {
+    let tool = operation("/t", json!({})).shaped(json!({ "select": "a" })).compile();
+    let mislabelled = ok("application/octet-stream", r#"{"a":1,"private":2}"#);
+    assert_eq!(tool.result(&mislabelled)["content"][0]["text"], "1");
+    for media_type in [JSON, "text/plain"] {
+        let error = tool.error(&ok(media_type, r#"{"a":NaN,"private":2}"#));
+        assert!(error.starts_with("The call did run, but its reply is not valid JSON"), "{error}");
+    }
+}
+
+#[test]
 fn any_reply_gives_a_well_formed_result() {
     let tool = plain();
     let types = prop_oneof![Just(JSON.to_owned()), "(text/|image/|é|;charset=|utf-16|\\+json|\"){0,4}"];

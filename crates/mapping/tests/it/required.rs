@@ -62,6 +62,21 @@ fn a_required_member_of_an_exploded_object_cannot_be_empty() {
 }
 
 #[test]
+fn a_required_member_cannot_be_empty_at_any_depth() {
+    let inner = json!({ "type": "object", "properties": { "ids": {}, "tags": {} }, "required": ["ids"] });
+    let outer = json!({ "type": "object", "properties": { "where": inner } });
+    let deep = json!({ "name": "filter", "in": "query", "style": "deepObject", "schema": outer });
+    let tool = with_parameters("/t", json!([deep])).compile();
+    let refusal = tool.refusal(json!({ "filter": { "where": { "ids": [], "tags": [1] } } }));
+    assert!(refusal.starts_with("Invalid argument 'filter.where.ids': expected a value that is not"), "{refusal}");
+
+    let joined = json!({ "name": "filter", "in": "query", "explode": false, "schema": inner });
+    let tool = with_parameters("/t", json!([joined])).compile();
+    let refusal = tool.refusal(json!({ "filter": { "ids": null, "tags": 1 } }));
+    assert!(refusal.starts_with("Invalid argument 'filter.ids': expected a value that is not"), "{refusal}");
+}
+
+#[test]
 fn a_whole_query_cannot_be_empty() {
     for (media_type, empty) in [("text/plain", json!("")), ("application/x-www-form-urlencoded", json!({}))] {
         let content = json!({ media_type: { "schema": { "type": ["string", "object"], "properties": { "a": {} } } } });

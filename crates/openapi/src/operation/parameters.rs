@@ -188,7 +188,11 @@ impl<'a> Compiler<'a> {
                 (Slot::Member, Some(fields)) if fields.contains_key(&*input.wire_name) => fields[&*input.wire_name],
                 _ => continue,
             };
-            input.schema.is_exploded = encoding.explode && encoding.style != Style::Json;
+            input.schema.unsent_members = match encoding.style {
+                Style::Json => None,
+                _ if encoding.explode => Some(EMPTY_IN_A_STYLE),
+                _ => Some(Types::NULL),
+            };
             if encoding.explode && !matches!(encoding.style, Style::DeepObject | Style::Json) {
                 input.schema.id = self.graph.without_unknown_keys(input.schema.id);
             }

@@ -1,7 +1,7 @@
 //! Applying a config's changes to an operation's inputs.
 
 use serde_json::json;
-use toolweir_catalogue::Source;
+use toolweir_catalogue::{Source, Types};
 use toolweir_mcp::mirror::is_token;
 
 use super::Compiler;
@@ -84,7 +84,7 @@ impl<'a> Compiler<'a> {
         input.slashes |= change.slashes;
         match &change.value {
             Some(serde_json::Value::Null) => (input.fixed, input.template_only) = (Some(Source::Withheld), true),
-            Some(value) => input.fixed = Some(Source::Fixed(checked(value, schema)?)),
+            Some(value) => input.fixed = Some(Source::Fixed(checked(value, schema, input.schema.unsent_if_empty)?)),
             None => {}
         }
         if let Some(claim) = &change.claim {
@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
             input.fixed = Some(Source::Claim(claim.clone()));
         }
         if let Some(default) = &change.default {
-            input.default = Some(checked(default, schema)?);
+            input.default = Some(checked(default, schema, input.schema.unsent_if_empty)?);
         }
         if input.slot == Slot::Path && input.template_only {
             return Err("is part of the path, so it must be sent".into());
@@ -104,7 +104,16 @@ impl<'a> Compiler<'a> {
 }
 
 /// A config's value as JSON text of the argument's type.
-fn checked(value: &serde_json::Value, schema: &Schema<'_>) -> Result<String, String> {
+fn checked(value: &serde_json::Value, schema: &Schema<'_>, unsent_if_empty: Option<Types>) -> Result<String, String> {
+    let is_unsent = |types: Types| match value {
+        serde_json::Value::Null => true,
+        serde_json::Value::Array(items) => items.is_empty() && types.contains(Types::ARRAY),
+        serde_json::Value::Object(members) => members.is_empty() && types.contains(Types::OBJECT),
+        _ => false,
+    };
+    if unsent_if_empty.is_some_and(is_unsent) {
+        return Err(format!("cannot be {value}: it is required, and an empty value is not sent"));
+    }
     let fitted = parse(&value.to_string(), 0).ok().and_then(|node| fit(&node, schema.types));
     let allowed = |json: &String| schema.values.as_ref().is_none_or(|values| values.contains(json));
     fitted.filter(allowed).ok_or_else(|| format!("cannot be {value}: its schema does not allow that"))

@@ -7,6 +7,8 @@ use crate::document::{Map, Set};
 
 /// Up to this many branches that only list values are tried in turn.
 const MOST_LISTS_APART: usize = 2;
+/// Nobody writes a query such as `a[b][c]…` deeper than this, and the stack must last.
+const MOST_MEMBER_DEPTH: usize = 16;
 
 /// The checks of one document. Each schema is compiled once, and equal checks of scalars are stored once.
 #[derive(Default)]
@@ -15,8 +17,10 @@ pub struct CheckTable {
     compiled: Map<(SchemaId, bool), CheckId>,
     interned: Map<Check, CheckId>,
     /// The stricter forms of checks that parameters need.
-    exploded: Map<CheckId, CheckId>,
+    members_not_empty: Map<(CheckId, Types), CheckId>,
     not_empty: Map<(CheckId, Types), CheckId>,
+    /// How far [`Self::refusing_empty_members`] has descended.
+    depth: usize,
     /// Schemas that have an id and await their rules.
     reserved: Vec<(CheckId, SchemaId, bool)>,
 }
@@ -28,27 +32,37 @@ impl CheckTable {
             let check = self.check(graph, &graph[schema], nullable);
             self.checks.replace(id, check);
         }
-        let root = if place.is_exploded { self.refusing_empty_members(root) } else { root };
+        let root = place.unsent_members.map_or(root, |types| self.refusing_empty_members(root, types));
         place.unsent_if_empty.map_or(root, |types| self.refusing_empty(root, types))
     }
 
-    fn refusing_empty_members(&mut self, id: CheckId) -> CheckId {
-        if let Some(known) = self.exploded.get(&id) {
+    /// Required members, at any depth, must not be empty values of these types.
+    fn refusing_empty_members(&mut self, id: CheckId, types: Types) -> CheckId {
+        if let Some(known) = self.members_not_empty.get(&(id, types)) {
             return *known;
         }
         let has_members = |check: &&Check| check.rules.iter().any(|rule| matches!(rule, Rule::Properties { .. }));
         let Some(mut check) = self.checks.get(id).filter(has_members).cloned() else { return id };
+        // A schema that holds itself is as strict as before from its second level on.
+        self.members_not_empty.insert((id, types), id);
+        self.depth += 1;
         for rule in &mut check.rules {
             if let Rule::Properties { declared, .. } = rule {
                 let mut properties = declared.entries().to_vec();
-                for property in properties.iter_mut().filter(|property| property.required) {
-                    property.check = self.refusing_empty(property.check, Types::NULL | Types::ARRAY | Types::OBJECT);
+                for property in &mut properties {
+                    if self.depth < MOST_MEMBER_DEPTH {
+                        property.check = self.refusing_empty_members(property.check, types);
+                    }
+                    if property.required {
+                        property.check = self.refusing_empty(property.check, types);
+                    }
                 }
                 *declared = properties.into();
             }
         }
+        self.depth -= 1;
         let stricter = self.intern(check);
-        self.exploded.insert(id, stricter);
+        self.members_not_empty.insert((id, types), stricter);
         stricter
     }
 

@@ -56,6 +56,7 @@ pub fn warn_of_unchecked(document: &Document, part: &Node) {
     for (keyword, value) in part.members() {
         let constrains = match keyword {
             "not" | "if" | "contains" | "dependentRequired" | "dependentSchemas" | "dependencies" => value.is_object(),
+            "unevaluatedItems" => value.is_object() || value.as_flag() == Some(false),
             "patternProperties" => value.members().next().is_some(),
             // Generators write `type: string` here for every map.
             "propertyNames" => value.members().any(|(key, _)| !matches!(key, "type" | "title" | "description")),

@@ -48,8 +48,8 @@ pub struct Use<'a> {
     pub header: Option<&'a Node>,
     /// For a required parameter, the types whose empty values would put nothing in the request.
     pub unsent_if_empty: Option<Types>,
-    /// Whether each member of an object is sent as a parameter of its own.
-    pub is_exploded: bool,
+    /// For a parameter that is an object, the types whose empty values would leave one of its members out.
+    pub unsent_members: Option<Types>,
 }
 
 impl From<SchemaId> for Use<'_> {

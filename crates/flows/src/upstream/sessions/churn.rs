@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use toolweir_json::fingerprint;
-use toolweir_mcp::shown;
+use toolweir_mcp::{shown, transit};
 use toolweir_seal::Digest;
 
-use crate::runtime::LogLevel;
+use crate::runtime::{LogLevel, field};
 use crate::upstream::Link;
 
 /// So many sessions in a row must differ in a header.
@@ -30,13 +30,22 @@ struct Seen {
 
 impl Churn {
     pub fn note_new_session(&self, link: &Link<'_>, caller: Digest) {
+        let mut headers = link.callers_headers();
+        let mut caller = caller;
+        if link.visit.is_known_by_cookies() {
+            let cookies: Vec<_> = transit::own_cookies(link.visit.headers()).collect();
+            // Clients send their oldest cookie first, which is the likeliest to stay.
+            caller = Digest::of(cookies.get(..1).unwrap_or_default());
+            headers.retain(|(name, _)| *name != b"cookie");
+            headers.extend(cookies.into_iter().map(|cookie| field("cookie", cookie)));
+        }
         let mut last = self.last.borrow_mut();
         let before = last.remove(&caller).unwrap_or_default();
         if last.len() >= MAX_CALLERS {
             last.clear();
         }
         let now = last.entry(caller).or_default();
-        for (header, value) in link.callers_headers() {
+        for (header, value) in headers {
             let cookie = value.split(|&byte| byte == b'=').next().filter(|_| header == b"cookie");
             let name = fingerprint(0, cookie.unwrap_or(header));
             let value = fingerprint(0, value);
@@ -53,7 +62,7 @@ impl Churn {
         let mut logged = self.logged.borrow_mut();
         if logged.len() < MAX_LOGGED && logged.insert(hash) {
             let message = format!(
-                "One caller's {kind} {} keeps changing. Backend '{}' gets it, so each value opens a new session there.",
+                "One caller's {kind} {} keeps changing, and each value opens a new session with backend '{}'.",
                 shown(&String::from_utf8_lossy(name)),
                 link.name,
             );

@@ -19,7 +19,7 @@ use self::churn::Churn;
 use self::idle::IdleCloser;
 pub use self::lease::Lease;
 pub use self::store::Store;
-use self::table::Key;
+use self::table::{Key, Slot};
 use super::Link;
 use crate::answer::{Failure, Fault};
 use crate::request::{Conversation, Request, Visit};
@@ -27,7 +27,9 @@ use crate::runtime::{Host, LogLevel, SendError};
 
 /// How many sessions one caller may hold on one server by sending different headers.
 const CALLERS_SHARE: u32 = 128;
-/// How many it may hold on all servers together for its legacy clients' sessions.
+/// Callers with only cookies share this many on one server, since a cookie that changes makes another caller.
+const COOKIE_CALLERS_SHARE: u32 = 4096;
+/// How many a caller may hold on all servers together for its legacy clients' sessions.
 const CONVERSATIONS_SHARE: u32 = 4096;
 const LOG_PAUSE_MS: u64 = 60_000;
 
@@ -131,7 +133,10 @@ impl Sessions {
     fn keep(&self, link: &Link<'_>, key: Key, lease: Lease) -> Lease {
         let host = host_of(link);
         let entry = lease.entry(link, key.id);
-        for slot in key.slots(host).filter(|slot| slot.is_free(entry.used_ms)) {
+        let mut free: Vec<_> = key.slots(host).filter(|slot| slot.is_free(entry.used_ms)).collect();
+        // Empty slots first, then the longest idle. Two workers choose in the same order, so only one can win.
+        while let Some(at) = (0..free.len()).min_by_key(|&at| free.get(at).and_then(Slot::used_ms)) {
+            let slot = free.remove(at);
             if key.find(host).is_some() {
                 break;
             }
@@ -175,8 +180,12 @@ fn key_of(link: &Link<'_>, request: &Request<'_>) -> Option<Key> {
     if let Some(conversation) = request.conversation {
         return Some(conversation_key(link.visit, link.name, conversation));
     }
-    let owner = Digest::of(&[&link.visit.account()?.0, link.name.as_bytes()]);
-    Some(Key { id: link.private_key(request)?, owner, share: CALLERS_SHARE })
+    let id = link.private_key(request)?;
+    let (account, share) = match link.visit.account()? {
+        _ if link.visit.is_known_by_cookies() => (Digest::default(), COOKIE_CALLERS_SHARE),
+        account => (account, CALLERS_SHARE),
+    };
+    Some(Key { id, owner: Digest::of(&[&account.0, link.name.as_bytes()]), share })
 }
 
 /// As with a server's own session, it holds no header, so a client may renew its token.
@@ -219,14 +228,17 @@ async fn open_for_all_replicas(
 }
 
 /// Whether the server refused a request, without running it, because it does not know the session or is gone.
-pub fn is_lost_session(failure: &Failure) -> bool {
+///
+/// A conversation counts on its session's state, so it keeps the session while its server cannot be reached.
+pub fn is_lost_session(request: &Request<'_>, failure: &Failure) -> bool {
     failure.harmless_fault().is_some_and(|fault| match fault.status_and_code() {
         (_, Some(rpc::code::METHOD_NOT_FOUND | rpc::code::INVALID_PARAMS)) => false,
         (Some(404), _) => true,
         // Some servers say 400, as they do for any other flaw.
         (Some(400), _) => {
-            ["session", "initiali"].iter().any(|word| fault.to_string().to_ascii_lowercase().contains(word))
+            let words = fault.words().unwrap_or_default().to_ascii_lowercase();
+            words.contains("session") || words.contains("initiali")
         }
-        _ => matches!(fault, Fault::Send(SendError::Unreachable)),
+        _ => matches!(fault, Fault::Send(SendError::Unreachable)) && request.conversation.is_none(),
     })
 }

@@ -70,8 +70,12 @@ impl Slot {
         self.entry.as_ref().is_some_and(|entry| entry.id == id)
     }
 
+    pub fn used_ms(&self) -> Option<u64> {
+        self.entry.as_ref().map(|entry| entry.used_ms)
+    }
+
     pub fn is_free(&self, now_ms: u64) -> bool {
-        self.entry.as_ref().is_none_or(|entry| entry.used_ms + EVICTABLE_MS <= now_ms)
+        self.used_ms().is_none_or(|used_ms| used_ms + EVICTABLE_MS <= now_ms)
     }
 
     /// Fails if another worker has written the slot since it was read.

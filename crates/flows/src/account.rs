@@ -18,9 +18,9 @@ impl Visit<'_> {
         }
     }
 
-    /// [`Visit::account`], for what is better held by a balancer's cookie than by nobody.
-    pub fn holder(self) -> Option<Digest> {
-        self.account().or_else(|| self.caller())
+    /// Whether the request has neither an identity nor an `Authorization`.
+    pub fn is_known_by_cookies(self) -> bool {
+        self.identity().is_none() && self.headers().all("authorization").all(<[u8]>::is_empty)
     }
 
     /// The cookies that no balancer has set.
