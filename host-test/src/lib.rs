@@ -22,9 +22,12 @@
 //! would hang in Envoy, a trap and a callback that never returns each fail the test with the cause.
 //!
 //! [`Host`] is a driver around [`proxy::Proxy`], which does no I/O and can be put on real sockets.
+//! A filter that is compiled into the test runs in the same proxy, with no WebAssembly: see [`native`].
 
 #![warn(missing_docs)]
+#![cfg_attr(not(feature = "wasm"), allow(dead_code, reason = "some of the proxy is reached only through the ABI"))]
 
+#[cfg(feature = "wasm")]
 mod abi;
 mod config;
 mod error;
@@ -32,6 +35,7 @@ mod headers;
 mod host;
 mod message;
 mod module;
+pub mod native;
 pub mod proxy;
 mod route;
 

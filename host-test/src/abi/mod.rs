@@ -8,7 +8,7 @@ mod wasi;
 
 use wasmtime::{Caller, ExternType, InstancePre, Linker, Module, Val, ValType};
 
-pub(crate) use self::guest::{Context, Deferred, VmState};
+pub(crate) use self::guest::GuestState;
 use self::guest::{Fault, Guest, Status};
 use crate::module::engine;
 use crate::{Abi, Error};
@@ -30,7 +30,7 @@ macro_rules! define {
         $linker.func_wrap(
             $module,
             concat!($prefix, stringify!($name)),
-            |mut caller: Caller<'_, VmState>, $($arg $(: $type)?),*| {
+            |mut caller: Caller<'_, GuestState>, $($arg $(: $type)?),*| {
                 caller.data_mut().hostcalls += 1;
                 match $file::$name(&mut Guest(caller), $($arg),*) {
                     Ok(()) => Ok(0),
@@ -42,7 +42,7 @@ macro_rules! define {
     )*};
 }
 
-pub(crate) fn link(module: &Module, abi: Abi) -> Result<InstancePre<VmState>, Error> {
+pub(crate) fn link(module: &Module, abi: Abi) -> Result<InstancePre<GuestState>, Error> {
     let misfit = |error| Error::Misfit(format!("{error:#}"));
     let mut linker = Linker::new(engine());
     linker.allow_shadowing(true);
@@ -51,7 +51,7 @@ pub(crate) fn link(module: &Module, abi: Abi) -> Result<InstancePre<VmState>, Er
         if let (Some(answer), ExternType::Func(ty)) = (fixed_answer(import.module(), import.name(), abi), import.ty())
             && ty.results().all(|result| matches!(result, ValType::I32))
         {
-            let stub = move |_: Caller<'_, VmState>, _: &[Val], results: &mut [Val]| {
+            let stub = move |_: Caller<'_, GuestState>, _: &[Val], results: &mut [Val]| {
                 results.fill(Val::I32(answer as i32));
                 Ok(())
             };
@@ -73,7 +73,7 @@ fn fixed_answer(module: &str, name: &str, abi: Abi) -> Option<u32> {
     provided.then_some(Status::Unimplemented as u32)
 }
 
-fn define_hostcalls(linker: &mut Linker<VmState>, abi: Abi) -> wasmtime::Result<()> {
+fn define_hostcalls(linker: &mut Linker<GuestState>, abi: Abi) -> wasmtime::Result<()> {
     define! { linker, "env", "proxy_", http:
         get_header_map_pairs(map, out, out_size);
         set_header_map_pairs(map, pairs, pairs_size);

@@ -1,15 +1,12 @@
 //! Hostcalls on everything but HTTP messages: logs, time, properties, shared data, queues and metrics.
 
-use std::time::Duration;
-
 use super::guest::{Guest, Outcome, Status};
-use crate::proxy::{Timer, properties};
-use crate::{Abi, LogLevel, Metric};
+use crate::{LogLevel, Metric};
 
 pub fn log(guest: &mut Guest, level: u32, message: u32, size: u32) -> Outcome {
     let (memory, state) = guest.parts()?;
     let level = *LogLevel::ALL.get(level as usize).ok_or(Status::BadArgument)?;
-    state.world.log(state.effective.root.filter, level, memory.text(message, size)?);
+    state.log(level, memory.text(message, size)?);
     Ok(())
 }
 
@@ -27,23 +24,16 @@ pub fn get_status(guest: &mut Guest, out_code: u32, out: u32, out_size: u32) -> 
 
 pub fn get_current_time_nanoseconds(guest: &mut Guest, out: u32) -> Outcome {
     let (mut memory, state) = guest.parts()?;
-    memory.write(out, &state.world.wall_nanoseconds().to_le_bytes())
+    memory.write(out, &state.wall_nanoseconds().to_le_bytes())
 }
 
 pub fn set_tick_period_milliseconds(guest: &mut Guest, period: u32) -> Outcome {
-    let state = guest.state();
-    let (timers, tick) = (&mut state.world.timers, Timer::Tick(state.effective.root));
-    match period {
-        0 => timers.cancel(tick),
-        _ => timers.repeat(tick, Duration::from_millis(period.into())),
-    }
+    guest.state().set_tick(period);
     Ok(())
 }
 
 pub fn set_effective_context(guest: &mut Guest, context: u32) -> Outcome {
-    let state = guest.state();
-    state.effective = *state.contexts.get(&context).ok_or(Status::BadArgument)?;
-    Ok(())
+    Ok(guest.state().set_context(context).ok_or(Status::BadArgument)?)
 }
 
 /// Only a root context that is shutting down can be done, and this host never shuts one down.
@@ -54,42 +44,26 @@ pub fn done(_: &mut Guest) -> Outcome {
 pub fn get_property(guest: &mut Guest, path: u32, path_size: u32, out: u32, out_size: u32) -> Outcome {
     let (memory, state) = guest.parts()?;
     let path = str::from_utf8(memory.read(path, path_size)?).map_err(|_| Status::NotFound)?;
-    state.scratch = properties::get(&state.world, state.filter(), state.stream(), path).ok_or(Status::NotFound)?;
-    guest.give_scratch(out, out_size)
+    let value = state.property(path).ok_or(Status::NotFound)?;
+    guest.give_bytes(out, out_size, &value)
 }
 
 pub fn set_property(guest: &mut Guest, path: u32, path_size: u32, value: u32, value_size: u32) -> Outcome {
     let (memory, state) = guest.parts()?;
-    let (key, value) = (String::from_utf8_lossy(memory.read(path, path_size)?), memory.read(value, value_size)?);
-    let higress = state.filter().module.abi() == Abi::Higress;
-    let stream = state.stream_mut().ok_or(Status::NotFound)?;
-    match &*key {
-        "clear_route_cache" if higress => stream.route_pinned = value == b"off",
-        // A stream has one limit for both directions, so the later of the two counts.
-        "set_decoder_buffer_limit" | "set_encoder_buffer_limit" if higress => {
-            if let Ok(limit) = String::from_utf8_lossy(value).parse::<u32>() {
-                stream.buffer_limit = limit as usize;
-            }
-        }
-        _ => {}
-    }
-    stream.filter_state.insert(["wasm.", &key].concat(), value.to_vec());
-    Ok(())
+    let key = String::from_utf8_lossy(memory.read(path, path_size)?);
+    Ok(state.set_property(&key, memory.read(value, value_size)?).ok_or(Status::NotFound)?)
 }
 
 pub fn get_shared_data(guest: &mut Guest, key: u32, key_size: u32, out: u32, out_size: u32, out_cas: u32) -> Outcome {
     let (mut memory, state) = guest.parts()?;
-    let entry = state.world.shared.get(&state.filter().vm_id, memory.read(key, key_size)?);
-    let (value, cas) = entry.ok_or(Status::NotFound)?.clone();
+    let (value, cas) = state.shared_data(memory.read(key, key_size)?).ok_or(Status::NotFound)?;
     memory.write_u32(out_cas, cas)?;
-    state.scratch = value;
-    guest.give_scratch(out, out_size)
+    guest.give_bytes(out, out_size, &value)
 }
 
 pub fn set_shared_data(guest: &mut Guest, key: u32, key_size: u32, value: u32, value_size: u32, cas: u32) -> Outcome {
     let (memory, state) = guest.parts()?;
-    let vm_id = state.filter().vm_id.clone();
-    let written = state.world.shared.set(vm_id, memory.read(key, key_size)?, memory.read(value, value_size)?, cas);
+    let written = state.set_shared_data(memory.read(key, key_size)?, memory.read(value, value_size)?, cas);
     Ok(written.then_some(()).ok_or(Status::CasMismatch)?)
 }
 
@@ -114,8 +88,8 @@ pub fn enqueue_shared_queue(guest: &mut Guest, queue: u32, item: u32, item_size:
 
 pub fn dequeue_shared_queue(guest: &mut Guest, queue: u32, out: u32, out_size: u32) -> Outcome {
     let state = guest.state();
-    state.scratch = state.world.shared.items(queue).ok_or(Status::NotFound)?.pop_front().ok_or(Status::Empty)?;
-    guest.give_scratch(out, out_size)
+    let item = state.world.shared.items(queue).ok_or(Status::NotFound)?.pop_front().ok_or(Status::Empty)?;
+    guest.give_bytes(out, out_size, &item)
 }
 
 pub fn define_metric(guest: &mut Guest, kind: u32, name: u32, name_size: u32, out: u32) -> Outcome {
@@ -126,12 +100,12 @@ pub fn define_metric(guest: &mut Guest, kind: u32, name: u32, name_size: u32, ou
         2 => Metric::Histogram(Vec::new()),
         _ => return Err(Status::BadArgument.into()),
     };
-    let metric = state.world.shared.define_metric(memory.text(name, name_size)?, empty);
+    let metric = state.define_metric(memory.text(name, name_size)?, empty);
     memory.write_u32(out, metric)
 }
 
 pub fn increment_metric(guest: &mut Guest, metric: u32, offset: i64) -> Outcome {
-    match guest.state().world.shared.metric_mut(metric).ok_or(Status::NotFound)? {
+    match guest.state().metric_mut(metric).ok_or(Status::NotFound)? {
         Metric::Counter(value) if offset > 0 => *value = value.wrapping_add_signed(offset),
         Metric::Gauge(value) => *value = value.wrapping_add_signed(offset),
         Metric::Counter(_) | Metric::Histogram(_) => return Err(Status::BadArgument.into()),
@@ -140,7 +114,7 @@ pub fn increment_metric(guest: &mut Guest, metric: u32, offset: i64) -> Outcome 
 }
 
 pub fn record_metric(guest: &mut Guest, metric: u32, value: u64) -> Outcome {
-    match guest.state().world.shared.metric_mut(metric).ok_or(Status::NotFound)? {
+    match guest.state().metric_mut(metric).ok_or(Status::NotFound)? {
         Metric::Counter(total) => *total = total.wrapping_add(value),
         Metric::Gauge(current) => *current = value,
         Metric::Histogram(values) => values.push(value),
@@ -150,7 +124,7 @@ pub fn record_metric(guest: &mut Guest, metric: u32, value: u64) -> Outcome {
 
 pub fn get_metric(guest: &mut Guest, metric: u32, out: u32) -> Outcome {
     let (mut memory, state) = guest.parts()?;
-    match state.world.shared.metric_mut(metric).ok_or(Status::NotFound)? {
+    match state.metric_mut(metric).ok_or(Status::NotFound)? {
         Metric::Counter(value) | Metric::Gauge(value) => memory.write(out, &value.to_le_bytes()),
         Metric::Histogram(_) => Err(Status::BadArgument.into()),
     }
@@ -167,12 +141,12 @@ pub fn call_foreign_function(
 ) -> Outcome {
     let (memory, state) = guest.parts()?;
     let name = memory.read(name, name_size)?;
-    if name == b"clear_route_cache" {
+    let result = if name == b"clear_route_cache" {
         state.stream_mut().into_iter().for_each(|stream| stream.route_stale = true);
-        state.scratch.clear();
+        Vec::new()
     } else {
         let function = state.world.config.foreign_functions.get(name).ok_or(Status::NotFound)?;
-        state.scratch = function(memory.read(argument, argument_size)?).ok_or(Status::BadArgument)?;
-    }
-    if out == 0 { Ok(()) } else { guest.give_scratch(out, out_size) }
+        function(memory.read(argument, argument_size)?).ok_or(Status::BadArgument)?
+    };
+    if out == 0 { Ok(()) } else { guest.give_bytes(out, out_size, &result) }
 }

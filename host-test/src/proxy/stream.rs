@@ -10,9 +10,12 @@ use crate::{Filter, Headers};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId(pub(super) u32);
 
+/// One half of a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
+pub enum Direction {
+    /// From the client.
     Request,
+    /// To the client.
     Response,
 }
 

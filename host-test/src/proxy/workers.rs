@@ -4,10 +4,10 @@ use std::mem;
 use std::time::Duration;
 
 use super::chain::Place;
+use super::hostcalls::{Context, Deferred};
 use super::stream::Member;
-use super::vm::{self, Vm};
+use super::vm::Vm;
 use super::{Callback, Direction, Event, LocalReply, Proxy, StreamId, Summary, Timer};
-use crate::abi::{Context, Deferred};
 use crate::{Error, FailurePolicy};
 
 /// Stands for a callback's answer when the chain must stop whatever it said.
@@ -144,9 +144,9 @@ impl Proxy {
         let (deferred, replied) = (mem::take(&mut state.deferred), mem::take(&mut state.replied));
         state.callout_reply = None;
 
-        let answer = answer.map_err(|error| {
+        let answer = answer.map_err(|report| {
             self.vms.remove(&root.vm);
-            let report = vm::report(&error, self.world.config.callback_limit) + &self.logs_since(earlier_events);
+            let report = report + &self.logs_since(earlier_events);
             Error::Trap {
                 filter: self.world.config.filters[root.filter].name.clone(),
                 callback: callback.export(),
