@@ -13,10 +13,15 @@
 mod client;
 mod mcp;
 mod message;
+#[cfg(feature = "native")]
+pub mod native;
 #[cfg(feature = "net")]
 pub mod net;
 pub mod payments;
+#[cfg(feature = "proxy")]
+pub mod proxy;
 mod reply;
+pub mod scripted;
 mod service;
 
 use std::time::{Duration, Instant};

@@ -1,26 +1,25 @@
-//! A module in a host of its own, which the test kit's clients can send to and its servers can stand behind.
+//! The built modules in the test kit's proxy.
 
-use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use toolweir_compiler::module::bake;
+use toolweir_compiler::{Location, Project};
 use toolweir_host_test as host;
 use toolweir_settings::{Host, Settings};
-use toolweir_testkit::{Answer, Client, KEY, LEGACY, McpServer, Part, Reply, Request, Service, Transport};
+use toolweir_testkit::proxy::Filters;
+pub use toolweir_testkit::proxy::{one_backend, reply_of, request_of, response_of, seen};
 use toolweir_toolchain::modules::{Modules, Profile};
 
-pub struct Proxy(RefCell<host::Host>);
+pub type Proxy = toolweir_testkit::proxy::Proxy<Built>;
 
-/// A pool whose route and cluster are both called `name`.
-pub fn pool(name: &str) -> Value {
-    json!({ "route": name, "cluster": name, "authority": name, "path": McpServer::PATH })
-}
+pub struct Built;
 
-/// Settings for one MCP backend at a plain URL, which is the pool `server`.
-pub fn one_backend() -> Value {
-    json!({ "path": "/mcp", "backends": [{ "name": "only", "mcp": { "ask": pool("server") } }] })
+impl Filters for Built {
+    fn filter(module: &str, settings: &Value) -> host::Filter {
+        filter(module, settings)
+    }
 }
 
 /// When it is set, every test gets the Higress module in place of Envoy's.
@@ -48,114 +47,16 @@ fn load(module: &[u8], settings: &Value) -> host::Filter {
     host::Filter::new(&module).configuration(settings.to_string())
 }
 
-impl From<host::Host> for Proxy {
-    fn from(host: host::Host) -> Self {
-        Self(host.into())
+/// The module that `config` leads to, with its settings and catalogue baked in as a build would.
+/// `document` is the file `api.json`, and the cluster of a backend is `toolweir/NAME`.
+pub fn baked(config: &Value, document: &Value, plugin_config: &Value) -> Proxy {
+    let files = BTreeMap::from([("api.json".to_owned(), document.to_string())]);
+    let project = Project::load(Location::File("toolweir.yaml".into()), config.to_string().into(), None, &files);
+    let mut gateway = project.unwrap().link(toolweir_compiler::Host::Envoy).unwrap();
+    if std::env::var_os(HIGRESS_VARIABLE).is_some() {
+        gateway.settings.host = Host::Higress;
     }
-}
-
-impl Proxy {
-    /// Each of `clusters` gets a route of the same name. All other requests go to the first.
-    pub fn start(filter: host::Filter, clusters: &[&str]) -> Self {
-        let config = host::Config::default().filter(filter.env("TOOLWEIR_KEY", KEY)).workers(2).buffer_limit(32 << 20);
-        let named =
-            |name| host::Route::new(name, name).when_header("x-toolweir-route", name).remove_header("x-toolweir-route");
-        let routes = clusters.iter().map(|name| named(name)).chain([host::Route::new("rest", clusters[0])]);
-        Self(
-            host::Host::new(
-                routes.fold(config, |config, route| config.route(route.timeout(Some(Duration::from_secs(300))))),
-            )
-            .unwrap()
-            .into(),
-        )
-    }
-
-    pub fn with(module: &str, settings: &Value, server: impl Service) -> Self {
-        Self::start(filter(module, settings), &["server"]).serving("server", server)
-    }
-
-    pub fn router(server: impl Service) -> Self {
-        Self::with("router", &one_backend(), server)
-    }
-
-    pub fn serving(self, cluster: &str, server: impl Service) -> Self {
-        self.host().cluster(cluster, move |request| response_of(&server.answer(&seen(request))));
-        self
-    }
-
-    pub fn host(&self) -> RefMut<'_, host::Host> {
-        self.0.borrow_mut()
-    }
-
-    pub fn modern(&self) -> Client<&Self> {
-        Client::modern(self)
-    }
-
-    pub fn legacy(&self) -> Client<&Self> {
-        Client::new(self, LEGACY).connect()
-    }
-
-    /// A counter, by its name less `toolweir_`.
-    pub fn count(&self, name: &str) -> u64 {
-        match self.host().metric(&format!("toolweir_{name}")) {
-            Some(host::Metric::Counter(count)) => *count,
-            _ => 0,
-        }
-    }
-
-    pub fn advance_seconds(&self, seconds: u64) {
-        self.host().advance(Duration::from_secs(seconds));
-    }
-}
-
-impl Transport for Proxy {
-    fn send(&self, request: Request) -> Reply {
-        let response = self.host().send(request_of(&request));
-        // Lets what the filter does after its answer, such as closing a session, reach the server.
-        self.host().advance(Duration::from_millis(1));
-        reply_of(&response)
-    }
-}
-
-pub fn request_of(request: &Request) -> host::Request {
-    let start = host::Request::new(&request.method, if request.target.is_empty() { "/mcp" } else { &request.target });
-    let mut sent = if request.body.is_empty() { start } else { start.with_body(request.body.clone()) };
-    request.headers.iter().for_each(|(name, value)| sent.headers.add(name, value));
-    request.trailers.iter().fold(sent, |sent, (name, value)| sent.with_trailer(name, value))
-}
-
-pub fn reply_of(response: &host::Response) -> Reply {
-    let broke_off = response.ending == host::Ending::Reset;
-    Reply { status: response.status(), headers: headers_of(&response.headers), body: response.body(), broke_off }
-}
-
-pub fn seen(request: &host::Request) -> Request {
-    let (headers, body) = (headers_of(&request.headers), request.body());
-    Request { method: request.method().into(), target: request.path().into(), headers, body, ..Request::default() }
-}
-
-/// A gate that is shut leaves the response open at that point.
-pub fn response_of(answer: &Answer) -> host::Response {
-    let stop = answer
-        .parts
-        .iter()
-        .position(|part| matches!(part, Part::BreakOff) || matches!(part, Part::Wait(gate) if !gate.is_open()));
-    let sent = &answer.parts[..stop.unwrap_or(answer.parts.len())];
-    let chunks = sent.iter().filter_map(|part| if let Part::Data(data) = part { Some(data.clone()) } else { None });
-    let response = host::Response::new(answer.status);
-    let response = if sent.is_empty() { response } else { response.with_chunks(chunks) };
-    let response = answer.headers.iter().fold(response, |mut response, (name, value)| {
-        response.headers.add(name, value);
-        response
-    });
-    match stop.map(|at| &answer.parts[at]) {
-        Some(Part::BreakOff) => response.broken_off(),
-        Some(_) => response.left_open(),
-        None => response,
-    }
-}
-
-fn headers_of(headers: &host::Headers) -> toolweir_testkit::Headers {
-    let ordinary = headers.iter().filter(|(name, _)| !name.starts_with(b":"));
-    ordinary.map(|(name, value)| (String::from_utf8_lossy(name), String::from_utf8_lossy(value))).collect()
+    let module = bake(&built(gateway.module.name()), &gateway.settings, &gateway.catalogue).unwrap();
+    let routes: Vec<_> = gateway.topology.routes.iter().map(|route| route.name.as_str()).collect();
+    Proxy::start(load(&module, plugin_config).allow_on_headers_stop_iteration(), &routes)
 }

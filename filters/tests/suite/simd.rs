@@ -12,9 +12,10 @@ const FLAW: &str = r#"(|||\\|\\x|\\u12g|\\ud83d|\\ude00|"|\x00|\x1f|\n)"#;
 fn a_string_is_refused_or_comes_back_whole_as_serde_json_would_have_it() {
     let body = json!({ "content": { "application/json": { "schema": { "properties": { "text": {} } } } } });
     let paths = json!({ "/echo": { "post": { "operationId": "echo", "requestBody": body } } });
-    let document = json!({ "openapi": "3.1.0", "servers": [{ "url": "http://echo" }], "paths": paths }).to_string();
+    let document = json!({ "openapi": "3.1.0", "servers": [{ "url": "http://echo" }], "paths": paths });
     let echo = Rest::new(|request| Answer::bytes(200, "application/json", request.body.clone()));
-    let proxy = crate::mapping::serve(toolweir_json::scan(document.as_bytes()).unwrap().root(), &echo);
+    let config = json!({ "backends": { "echo": { "openapi": "api.json" } } });
+    let proxy = crate::proxy::baked(&config, &document, &json!({})).serving("toolweir/echo", echo);
     let client = proxy.modern();
 
     let config = Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };

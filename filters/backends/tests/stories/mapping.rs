@@ -13,7 +13,7 @@ use crate::proxy::{Proxy, filter};
 
 #[test]
 fn every_case_makes_its_request_and_gets_its_result() {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/suite/cases/mapping")).unwrap();
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stories/cases/mapping")).unwrap();
     let files = files.map(|file| file.unwrap().path()).filter(|path| path.extension().unwrap() == "json");
     let mut count = 0;
     for path in files {
@@ -44,7 +44,7 @@ fn run(case: Value<'_>) {
     }
 }
 
-pub fn serve(document: Value<'_>, upstream: &Rest) -> Proxy {
+fn serve(document: Value<'_>, upstream: &Rest) -> Proxy {
     let project = Project::load(Location::File("api.json".into()), document.raw().into(), None, &BTreeMap::new());
     let gateway = project.unwrap().link(Host::Envoy).unwrap();
     let mut settings = json!(gateway.settings);

@@ -1,7 +1,8 @@
 //! A mock server with some of its answers replaced.
 
 use serde_json::{Value, json};
-use toolweir_testkit::{Answer, Gate, McpServer, Part, Request, Rest, Service};
+
+use crate::{Answer, Gate, McpServer, Part, Request, Rest, Service};
 
 /// Answers as `script` says or, where that gives `None`, as `server` does.
 pub fn over(server: &McpServer, script: impl Fn(&Request, &Value) -> Option<Answer> + Send + Sync + 'static) -> Rest {
