@@ -36,10 +36,17 @@ impl<F> From<host::Host> for Proxy<F> {
 impl<F: Filters> Proxy<F> {
     /// Each of `clusters` gets a route of the same name. All other requests go to the first.
     pub fn start(filter: host::Filter, clusters: &[&str]) -> Self {
+        let routes: Vec<_> = clusters.iter().map(|&name| (name, name)).collect();
+        Self::with_routes(filter, &routes)
+    }
+
+    /// Each route is a name and a cluster. Requests that name none go to the first cluster.
+    pub fn with_routes(filter: host::Filter, routes: &[(&str, &str)]) -> Self {
         let config = host::Config::default().filter(filter.env("TOOLWEIR_KEY", KEY)).workers(2).buffer_limit(32 << 20);
-        let named =
-            |name| host::Route::new(name, name).when_header("x-toolweir-route", name).remove_header("x-toolweir-route");
-        let routes = clusters.iter().map(|name| named(name)).chain([host::Route::new("rest", clusters[0])]);
+        let named = |&(name, cluster): &(&str, &str)| {
+            host::Route::new(name, cluster).when_header("x-toolweir-route", name).remove_header("x-toolweir-route")
+        };
+        let routes = routes.iter().map(named).chain([host::Route::new("rest", routes[0].1)]);
         let config = routes.fold(config, |config, route| config.route(route.timeout(Some(Duration::from_secs(300)))));
         host::Host::new(config).unwrap().into()
     }

@@ -57,6 +57,6 @@ pub fn baked(config: &Value, document: &Value, plugin_config: &Value) -> Proxy {
         gateway.settings.host = Host::Higress;
     }
     let module = bake(&built(gateway.module.name()), &gateway.settings, &gateway.catalogue).unwrap();
-    let routes: Vec<_> = gateway.topology.routes.iter().map(|route| route.name.as_str()).collect();
-    Proxy::start(load(&module, plugin_config).allow_on_headers_stop_iteration(), &routes)
+    let routes: Vec<_> = gateway.topology.routes.iter().map(|route| (&*route.name, &*route.action.cluster)).collect();
+    Proxy::with_routes(load(&module, plugin_config).allow_on_headers_stop_iteration(), &routes)
 }
