@@ -142,7 +142,7 @@ async fn post<S: Service>(service: &S, visit: Visit<'_>, body: &[u8]) -> Result<
             if outcome.is_err() && method == method::DISCOVER {
                 count_downgrade(visit.worker, "discover_failed");
             }
-            let answer = outcome.unwrap_or_else(|failure| Answer::Ready(request.response_to(failure)));
+            let answer = outcome.unwrap_or_else(|failure| large_answer::of_failure(&request, failure));
             if large_answer::is_large(&answer) {
                 return Ok(Box::pin(large_answer::admit(&request, answer)).await);
             }

@@ -4,10 +4,10 @@ use toolweir_json::scan_reply;
 use toolweir_mcp::rpc::{self, code};
 use toolweir_mcp::{Era, method};
 
-use crate::answer::Answer;
+use crate::answer::{Answer, Failure, Fault};
 use crate::request::{Request, Visit};
 use crate::results::has_type;
-use crate::runtime::{LARGE_REPLY_BYTES, Response};
+use crate::runtime::{LARGE_REPLY_BYTES, Response, SendError};
 use crate::trail::Ending;
 
 #[inline]
@@ -34,6 +34,20 @@ pub async fn admit(request: &Request<'_>, answer: Answer) -> Answer {
     Answer::Ready(Response::json(status, error(request, text)).with("retry-after", "10"))
 }
 
+/// The answer to a request that failed. A model must hear that its call ran, even if the reply was dropped unread.
+#[cold]
+pub fn of_failure(request: &Request<'_>, failure: Failure) -> Answer {
+    match failure {
+        Failure::Backend(failure)
+            if matches!(failure.fault, Fault::Send(SendError::NoRoom))
+                && request.message.method == method::TOOLS_CALL =>
+        {
+            request.tool_error(Ending::BackendFailure, RAN)
+        }
+        failure => Answer::Ready(request.response_to(failure)),
+    }
+}
+
 /// [`admit`], for a batch. Its status stays 200, since a client may send the whole batch again after a 503.
 pub async fn admit_batch(visit: Visit<'_>, requests: &[Request<'_>], answer: Answer) -> Answer {
     if has_room(visit, &answer).await {
@@ -48,8 +62,7 @@ async fn has_room(visit: Visit<'_>, answer: &Answer) -> bool {
     let Answer::Ready(response) = answer else { return true };
     let has_room = visit.worker.io.may_release_reply(response.body.len()).await;
     if !has_room {
-        visit.worker.count("dropped_replies", &[]);
-        visit.trail().note("dropped", "short_of_memory");
+        visit.note_dropped_reply();
     }
     has_room
 }

@@ -13,7 +13,7 @@ use toolweir_settings::Checks;
 use toolweir_settings::names::state;
 
 use crate::answer::{Answer, Failure};
-use crate::runtime::{Exchange, LogLevel, Response};
+use crate::runtime::{Exchange, LogLevel, Reply, Response, SendError};
 use crate::trail::{Ending, Trail};
 use crate::worker::Worker;
 
@@ -77,6 +77,22 @@ impl<'a> Visit<'a> {
         let mut credentials = self.headers().of(Roles::CREDENTIAL).filter(|(_, value)| !value.is_empty()).peekable();
         credentials.peek()?;
         Some(credentials.fold(&mut Digester::default(), |digest, (name, value)| digest.add(name).add(value)).finish())
+    }
+
+    /// Counts and logs a large reply that the proxy had no memory for.
+    #[cold]
+    pub fn note_dropped_reply(self) {
+        self.worker.count("dropped_replies", &[]);
+        self.trail().note("dropped", "short_of_memory");
+    }
+
+    /// A reply's whole body, within the limit on replies.
+    pub async fn body_of(self, reply: &mut Reply<'_>) -> Result<Vec<u8>, SendError> {
+        let body = reply.body(self.worker.settings.limits.reply).await;
+        if matches!(body, Err(SendError::NoRoom)) {
+            self.note_dropped_reply();
+        }
+        body
     }
 
     /// Who may use a session id. Without an identity, credentials cannot serve, since a token is renewed

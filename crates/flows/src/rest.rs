@@ -144,7 +144,7 @@ impl Rest {
             }
         };
         let limit = worker.settings.limits.reply;
-        let (body, is_too_large) = match reply.body(limit).await {
+        let (body, is_too_large) = match visit.body_of(&mut reply).await {
             Ok(body) => (body, false),
             Err(SendError::TooLarge(_)) => (Vec::new(), true),
             Err(error) => return failed(Fault::Send(error), true),

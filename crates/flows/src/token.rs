@@ -10,7 +10,7 @@ pub fn binding(visit: Visit<'_>, purpose: Purpose, subject: &[&[u8]]) -> Binding
 }
 
 /// Calls `open` with the token's [`binding`]. A token that is tied to the request's cookies as well is also this
-/// caller's: it was sealed while a backend got them, or by an earlier version.
+/// caller's: it was sealed while a backend got them, or by 0.1.0.
 pub fn open(
     visit: Visit<'_>,
     purpose: Purpose,
@@ -18,17 +18,25 @@ pub fn open(
     open: impl Fn(Binding) -> Result<Vec<u8>, TokenError>,
 ) -> Result<Vec<u8>, TokenError> {
     let owner = owner(visit);
-    match open(bound_to(owner, visit, purpose, subject)) {
-        Err(TokenError::Foreign) if owner != visit.caller() => open(bound_to(visit.caller(), visit, purpose, subject)),
-        opened => opened,
+    let mut opened = open(bound_to(owner, visit, purpose, subject));
+    for other in [with_cookies, |visit: Visit<'_>| visit.caller()] {
+        if matches!(opened, Err(TokenError::Foreign)) && other(visit) != owner {
+            opened = open(bound_to(other(visit), visit, purpose, subject));
+        }
     }
+    opened
 }
 
-/// Cookies beside a token count only if a backend gets them, and a balancer's never do.
+/// Cookies beside a token count only if a backend gets them.
 fn owner(visit: Visit<'_>) -> Option<Digest> {
     let cookies_count = visit.worker.settings.backends.iter().any(|backend| visit.cookies_for(backend).is_some());
+    if cookies_count { with_cookies(visit) } else { visit.account() }
+}
+
+/// A balancer's cookies never count.
+fn with_cookies(visit: Visit<'_>) -> Option<Digest> {
     let account = visit.account()?;
-    let cookies = cookies_count.then(|| visit.own_cookies()).flatten();
+    let cookies = visit.own_cookies().filter(|_| visit.identity().is_none());
     Some(cookies.map_or(account, |cookies| Digest::of(&[&account.0, &cookies.0])))
 }
 

@@ -55,8 +55,8 @@ pub fn break_each(rig: &Rig) {
     let faults = || Point::ALL.into_iter().flat_map(|at| manners.map(|(wait, then)| Fault { at, wait, then }));
     let combinations = STEPS.into_iter().flat_map(|step| faults().map(move |fault| (step, fault)));
     let cases = combinations.enumerate().map(|(number, ((kind, step, is_keyed), fault))| {
-        // Between two of the legacy era, no header depends on a list.
-        let needs_modern = (kind, step) == ("legacy", "tools/list");
+        // A legacy client has its server asked about its own era, and between two of that era no header depends on a list.
+        let needs_modern = step == "server/discover" || (kind, step) == ("legacy", "tools/list");
         let version = if number % 3 == 0 && !is_keyed && !needs_modern { LEGACY } else { MODERN };
         Case { place: format!("c{number}"), kind, step, is_keyed, fault, version }
     });

@@ -26,7 +26,7 @@ impl Link<'_> {
 
     /// A reply's whole body, redacted.
     pub(super) async fn body_of(&self, reply: &mut Reply<'_>) -> Result<Vec<u8>, SendError> {
-        Ok(self.redacted(reply.body(self.limit()).await?))
+        Ok(self.redacted(self.visit.body_of(reply).await?))
     }
 
     /// Gives the client a successful reply as it comes, with its headers edited.
@@ -37,7 +37,7 @@ impl Link<'_> {
             if let Some(length) = reply.stated_large_length()
                 && !Box::pin(self.visit.worker.io.may_release_reply(length)).await
             {
-                self.visit.worker.count("dropped_replies", &[]);
+                self.visit.note_dropped_reply();
                 return Err(self.sent(SendError::NoRoom));
             }
             reply.pass(edit)
