@@ -44,6 +44,18 @@ pub enum Effect {
     Irreversible,
 }
 
+impl Effect {
+    /// Whether a call that fails for a moment may be sent once more.
+    pub fn may_repeat(self) -> bool {
+        matches!(self, Self::Read | Self::Idempotent)
+    }
+
+    /// Whether the proxy's route repeats it. The filter repeats a write, since it must know how the first try ended.
+    pub fn is_repeated_by_route(self) -> bool {
+        self == Self::Read
+    }
+}
+
 impl ArchivedEffect {
     pub fn get(&self) -> Effect {
         match self {

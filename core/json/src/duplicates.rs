@@ -39,7 +39,8 @@ impl Duplicates {
         let mut probes_left = keys * 4;
         object.members().all(|(key, _)| {
             let hash = key.as_plain_bytes().map_or_else(|| escaped_fingerprint(key), |key| fingerprint(0, key));
-            let (mut at, tag) = ((hash >> (64 - size.trailing_zeros())) as usize, (hash >> 16) as u32 | 1);
+            let mut at = (hash >> (64 - size.trailing_zeros())) as usize;
+            let tag = (hash >> 16) as u32 | 1;
             while let Some(slot) = seen.get_mut(at & (size - 1)) {
                 if *slot == 0 {
                     *slot = tag;

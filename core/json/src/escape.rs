@@ -64,7 +64,8 @@ static SPREADS: [[u8; BLOCK]; 256] = {
     let mut entry = 0;
     #[allow(clippy::indexing_slicing, reason = "a constant is checked when it is compiled")]
     while entry < 256 * HALF {
-        let (set, at) = (entry / HALF, entry % HALF);
+        let set = entry / HALF;
+        let at = entry % HALF;
         table[set][at + (set & ((2 << at) - 1)).count_ones() as usize] = at as u8;
         entry += 1;
     }
@@ -81,14 +82,16 @@ fn with_backslashes(block: &[u8; BLOCK]) -> Option<[([u8; BLOCK], usize); 2]> {
         v128_bitselect, v128_or,
     };
     let vector = |bytes: &[u8; BLOCK]| unsafe { std::mem::transmute::<[u8; BLOCK], v128>(*bytes) };
-    let (bytes, backslashes) = (vector(block), u8x16_splat(b'\\'));
+    let bytes = vector(block);
+    let backslashes = u8x16_splat(b'\\');
     let controls = u8x16_lt(bytes, u8x16_splat(0x20));
     let letters = u8x16_swizzle(vector(LETTERS), bytes);
     if v128_any_true(v128_andnot(controls, u8x16_lt(u8x16_splat(0), letters))) {
         return None;
     }
     let marks = v128_or(controls, v128_or(u8x16_eq(bytes, u8x16_splat(b'"')), u8x16_eq(bytes, backslashes)));
-    let (bytes, [low, high]) = (v128_bitselect(letters, bytes, controls), u8x16_bitmask(marks).to_le_bytes());
+    let bytes = v128_bitselect(letters, bytes, controls);
+    let [low, high] = u8x16_bitmask(marks).to_le_bytes();
     let spread = |half: v128, set: u8| {
         let spread = u8x16_swizzle(half, vector(SPREADS.get(usize::from(set)).unwrap_or(block)));
         (unsafe { std::mem::transmute::<v128, [u8; BLOCK]>(spread) }, HALF + set.count_ones() as usize)

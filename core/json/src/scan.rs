@@ -92,7 +92,8 @@ fn values<const STRICT: bool>(document: &mut Document<'_>, recorded_depth: usize
     let limit = if STRICT { MAX_DEPTH } else { MAX_REPLY_DEPTH };
     let records = |depth| STRICT || depth <= recorded_depth;
     let mut duplicates = Duplicates::default();
-    let (mut open, mut outer) = (Open::default(), Vec::with_capacity(8));
+    let mut open = Open::default();
+    let mut outer = Vec::with_capacity(8);
     let mut at = 0;
     loop {
         let mut depth = outer.len();
@@ -122,7 +123,8 @@ fn values<const STRICT: bool>(document: &mut Document<'_>, recorded_depth: usize
                 return Err(fail(Fault::TooDeep(limit), start));
             }
             // In ASCII, each closing bracket comes two after its opening one.
-            let (kind, closer) = (if first == b'{' { Kind::Object } else { Kind::Array }, first + 2);
+            let kind = if first == b'{' { Kind::Object } else { Kind::Array };
+            let closer = first + 2;
             let (inside, next) = token(bytes, start + 1);
             if next != closer {
                 outer.push(std::mem::replace(&mut open, Open { closer, node: document.nodes.len() as u32, keys: 0 }));

@@ -16,7 +16,8 @@ const ODD_BITS: u64 = 0xaaaa_aaaa_aaaa_aaaa;
 #[inline(never)]
 pub(crate) fn past_escapes(bytes: &[u8], mut at: usize) -> usize {
     while let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let (backslashes, quotes) = (among(window, &[(b'\\', b'\\')]), among(window, &[(b'"', b'"')]));
+        let backslashes = among(window, &[(b'\\', b'\\')]);
+        let quotes = among(window, &[(b'"', b'"')]);
         if backslashes == 0 {
             break;
         }

@@ -183,7 +183,8 @@ impl<N: AsRef<[u8]>, V: AsRef<[u8]>> FromIterator<(N, V)> for Headers {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(fields: I) -> Self {
         let mut bytes = Vec::new();
         let mut add = |name: &[u8], value: &[u8]| {
-            let (start, middle) = (bytes.len(), bytes.len() + name.len());
+            let start = bytes.len();
+            let middle = bytes.len() + name.len();
             bytes.extend(name.iter().map(u8::to_ascii_lowercase));
             bytes.extend(value);
             HeaderSpan::new(&bytes, start..middle, middle..bytes.len())

@@ -108,6 +108,20 @@ impl<'a> Message<'a> {
         self.params?.get(key).filter(|value| !value.is_null())
     }
 
+    /// The tool that this message calls, if it is a `tools/call` with a name.
+    pub fn tool(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.method == method::TOOLS_CALL)
+    }
+
+    /// The tool that a `tools/call` names, once the call is seen to be well-formed.
+    #[inline]
+    pub fn called_tool(&self) -> Result<&str, Refusal> {
+        if !self.arguments.is_none_or(|arguments| arguments.is_object() || arguments.is_null()) {
+            return Err(Refusal::InvalidParams("arguments must be an object".into()));
+        }
+        self.name.as_deref().ok_or_else(|| Refusal::InvalidParams("tools/call needs a name that is a string".into()))
+    }
+
     pub fn unknown_method(&self) -> Refusal {
         Refusal::UnknownMethod(self.method.to_string())
     }

@@ -7,6 +7,11 @@ pub const TOOLS_LIST: &str = "tools/list";
 pub const TOOLS_CALL: &str = "tools/call";
 pub const PROMPTS_GET: &str = "prompts/get";
 pub const RESOURCES_READ: &str = "resources/read";
+pub const COMPLETE: &str = "completion/complete";
+pub const LISTEN: &str = "subscriptions/listen";
+pub const TASKS_GET: &str = "tasks/get";
+pub const TASKS_UPDATE: &str = "tasks/update";
+pub const TASKS_CANCEL: &str = "tasks/cancel";
 pub const SET_LEVEL: &str = "logging/setLevel";
 pub const INITIALIZED: &str = "notifications/initialized";
 pub const CANCELLED: &str = "notifications/cancelled";
@@ -30,11 +35,11 @@ const KNOWN: &[&str] = &[
     "resources/templates/list",
     "resources/subscribe",
     "resources/unsubscribe",
-    "completion/complete",
-    "subscriptions/listen",
-    "tasks/get",
-    "tasks/update",
-    "tasks/cancel",
+    COMPLETE,
+    LISTEN,
+    TASKS_GET,
+    TASKS_UPDATE,
+    TASKS_CANCEL,
     "notifications/roots/list_changed",
 ];
 
@@ -48,7 +53,7 @@ pub fn name_parameter(method: &str) -> Option<&'static str> {
     match method {
         TOOLS_CALL | PROMPTS_GET => Some("name"),
         RESOURCES_READ => Some("uri"),
-        "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
+        TASKS_GET | TASKS_UPDATE | TASKS_CANCEL => Some("taskId"),
         _ => None,
     }
 }
@@ -69,6 +74,16 @@ pub fn may_need_input(method: &str) -> bool {
 /// Whether the method needs state or a stream that the other era has no place for.
 pub fn is_bound_to_its_era(method: &str) -> bool {
     matches!(method, INITIALIZE | DISCOVER | PING | SET_LEVEL)
-        || matches!(method, "resources/subscribe" | "resources/unsubscribe" | "subscriptions/listen")
-        || method.starts_with("tasks/")
+        || matches!(method, "resources/subscribe" | "resources/unsubscribe" | LISTEN)
+        || is_about_tasks(method)
+}
+
+/// In any version.
+pub fn is_about_tasks(method: &str) -> bool {
+    method.starts_with("tasks/")
+}
+
+/// Whether a client sends it first, to learn what the server is.
+pub fn is_handshake(method: &str) -> bool {
+    matches!(method, INITIALIZE | DISCOVER)
 }

@@ -53,9 +53,30 @@ pub enum Refusal {
     MissingCapability { required: &'static str },
     #[error("Session not found: {0}; initialize again")]
     SessionNotFound(String),
+    /// `challenge` is for `WWW-Authenticate`.
+    #[error("Unauthorized: {reason}")]
+    Unauthorized { status: u16, reason: String, challenge: String },
+    #[error("Forbidden: {reason}")]
+    Forbidden { reason: String, challenge: Option<String> },
+    #[error("Too many {what}: try again in {seconds} s")]
+    RateLimited { what: String, seconds: u32 },
+    #[error("{0} is switched off at the gateway")]
+    SwitchedOff(String),
 }
 
 impl Refusal {
+    pub fn unknown_prompt(name: &str) -> Self {
+        Self::InvalidParams(format!("there is no prompt {}", shown(name)))
+    }
+
+    pub fn unknown_task(why: &str) -> Self {
+        Self::InvalidParams(format!("there is no such task: {why}"))
+    }
+
+    pub fn bad_cursor() -> Self {
+        Self::InvalidParams("the cursor is not one of this list; start again without one".into())
+    }
+
     /// The HTTP status and JSON-RPC code.
     ///
     /// Legacy clients read 404 as a dead session and lose the code of a 400, so a well-formed
@@ -79,6 +100,22 @@ impl Refusal {
             Self::UnknownTool(_) | Self::UnknownResource(_) | Self::InvalidParams(_) => (200, code::INVALID_PARAMS),
             Self::MissingCapability { .. } if era == Era::Modern => (400, code::MISSING_CAPABILITY),
             Self::MissingCapability { .. } => (200, code::INTERNAL_ERROR),
+            // JSON-RPC has no code for a sound request that this caller may not make, so the status is the code.
+            Self::Unauthorized { status, .. } => (*status, (*status).into()),
+            Self::Forbidden { .. } => (403, 403),
+            Self::RateLimited { .. } => (429, 429),
+            Self::SwitchedOff(_) => (503, 503),
+        }
+    }
+
+    /// The header that tells the client what to do next.
+    pub fn header(self) -> Option<(&'static str, String)> {
+        match self {
+            Self::HttpMethod => Some(("allow", "POST".into())),
+            Self::Unauthorized { challenge, .. } => Some(("www-authenticate", challenge)),
+            Self::Forbidden { challenge, .. } => Some(("www-authenticate", challenge?)),
+            Self::RateLimited { seconds, .. } => Some(("retry-after", seconds.to_string())),
+            _ => None,
         }
     }
 

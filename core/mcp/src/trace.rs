@@ -16,7 +16,10 @@ pub fn trace_id(parent: &str) -> Option<&str> {
     let mut fields = parent.split('-');
     let is_hex = |field: &str| field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
     let mut next = |length| fields.next().filter(|field| field.len() == length && is_hex(field));
-    let (version, trace, span, _flags) = (next(2)?, next(32)?, next(16)?, next(2)?);
+    let version = next(2)?;
+    let trace = next(32)?;
+    let span = next(16)?;
+    let _flags = next(2)?;
     let is_zero = |id: &str| id.bytes().all(|byte| byte == b'0');
     // A later version may have more fields.
     let ends_well = fields.next().is_none() || (version != "00" && is_list(parent));

@@ -1,4 +1,6 @@
-//! Protocol versions and the two eras.
+//! Protocol versions, the two eras, and what each version has.
+//!
+//! Code outside this crate asks what a version has, and never which one it is.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Era {
@@ -35,6 +37,10 @@ pub enum Version {
 impl Version {
     pub const MODERN: Self = Self::V2026_07_28;
     pub const NEWEST_LEGACY: Self = Self::V2025_11_25;
+    /// For the answer to a request whose own version is not known.
+    pub const ASSUMED: Self = Self::MODERN;
+    /// The one version that has batches.
+    pub const WITH_BATCHES: Self = Self::V2025_03_26;
 
     pub fn parse(text: &[u8]) -> Option<Self> {
         match text {
@@ -65,5 +71,44 @@ impl Version {
 
     pub fn era(self) -> Era {
         if self < Self::MODERN { Era::Legacy } else { Era::Modern }
+    }
+
+    /// Whether a client begins with `initialize`, and a server may send it requests at any time.
+    pub fn has_sessions(self) -> bool {
+        self < Self::V2026_07_28
+    }
+
+    /// Whether a result may ask the client to send its request again with more input.
+    pub fn has_rounds(self) -> bool {
+        self >= Self::V2026_07_28
+    }
+
+    /// Whether a result says what type it is, and for how long and by whom it may be kept.
+    pub fn has_result_details(self) -> bool {
+        self >= Self::V2026_07_28
+    }
+
+    pub fn has_task_extension(self) -> bool {
+        self >= Self::V2026_07_28
+    }
+
+    /// Whether a client owes an `Mcp-Param-*` header for each mirrored argument.
+    pub fn mirrors_params(self) -> bool {
+        self >= Self::V2026_07_28
+    }
+
+    /// Whether `structuredContent`, and so an `outputSchema`, must be an object.
+    pub fn needs_object_output(self) -> bool {
+        self < Self::V2026_07_28
+    }
+
+    /// This version or, if it has no resource links, the first that has.
+    pub fn with_links(self) -> Self {
+        self.max(Self::V2025_06_18)
+    }
+
+    /// The HTTP status for the JSON-RPC error of a well-formed request. Legacy clients show one only with 200.
+    pub fn error_status(self, status: u16) -> u16 {
+        if self.has_sessions() { 200 } else { status }
     }
 }

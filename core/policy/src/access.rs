@@ -26,7 +26,7 @@ pub struct Access {
 
 /// Why a call is refused.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Denial<'a> {
+pub enum DenyReason<'a> {
     #[error("no rule allows it")]
     NoRule,
     #[error("rule {} denies it", .0.name)]
@@ -65,12 +65,12 @@ impl Access {
         caller: Option<&Caller>,
         target: Target<'_>,
         arguments: Option<Value<'_>>,
-    ) -> Result<&Rule, Denial<'_>> {
+    ) -> Result<&Rule, DenyReason<'_>> {
         self.decide(caller, target, conditions(caller, arguments))
     }
 
     /// As [`Access::may_call`], for the sequel to a call whose arguments were allowed and are gone.
-    pub fn may_go_on(&self, caller: Option<&Caller>, target: Target<'_>) -> Result<&Rule, Denial<'_>> {
+    pub fn may_go_on(&self, caller: Option<&Caller>, target: Target<'_>) -> Result<&Rule, DenyReason<'_>> {
         let mut holds = conditions(caller, None);
         self.decide(caller, target, |rule| match &rule.when {
             Some(when) if when.reads_arguments() => Ok(!rule.denies),
@@ -84,11 +84,11 @@ impl Access {
         caller: Option<&Caller>,
         target: Target<'_>,
         arguments: Option<Value<'_>>,
-    ) -> Result<(), Denial<'_>> {
+    ) -> Result<(), DenyReason<'_>> {
         let mut holds = conditions(caller, arguments);
         match self.decide(caller, target, |rule| Ok(rule.denies && holds(rule)?)) {
-            Err(denial @ (Denial::Denied(_) | Denial::Failed(..))) => Err(denial),
-            Ok(_) | Err(Denial::NoRule | Denial::Unmet(_) | Denial::Scopes(_)) => Ok(()),
+            Err(denial @ (DenyReason::Denied(_) | DenyReason::Failed(..))) => Err(denial),
+            Ok(_) | Err(DenyReason::NoRule | DenyReason::Unmet(_) | DenyReason::Scopes(_)) => Ok(()),
         }
     }
 
@@ -97,12 +97,14 @@ impl Access {
         caller: Option<&Caller>,
         target: Target<'_>,
         mut holds: impl FnMut(&Rule) -> Result<bool, EvalError>,
-    ) -> Result<&Rule, Denial<'_>> {
-        let (mut allowing, mut unmet, mut nearest) = (None, None, None::<(usize, &Rule)>);
+    ) -> Result<&Rule, DenyReason<'_>> {
+        let mut allowing = None;
+        let mut unmet = None;
+        let mut nearest = None::<(usize, &Rule)>;
         for rule in self.for_call(caller, target).iter().filter_map(|&position| self.rules.get(position)) {
             match rule.missing_scopes(caller) {
-                0 => match holds(rule).map_err(|error| Denial::Failed(rule, error))? {
-                    true if rule.denies => return Err(Denial::Denied(rule)),
+                0 => match holds(rule).map_err(|error| DenyReason::Failed(rule, error))? {
+                    true if rule.denies => return Err(DenyReason::Denied(rule)),
                     true => allowing = allowing.or(Some(rule)),
                     false if rule.denies => {}
                     false => unmet = unmet.or(Some(rule)),
@@ -114,8 +116,8 @@ impl Access {
                 _ => {}
             }
         }
-        let denial = nearest.map(|(_, rule)| Denial::Scopes(rule)).or(unmet.map(Denial::Unmet));
-        allowing.ok_or(denial.unwrap_or(Denial::NoRule))
+        let denial = nearest.map(|(_, rule)| DenyReason::Scopes(rule)).or(unmet.map(DenyReason::Unmet));
+        allowing.ok_or(denial.unwrap_or(DenyReason::NoRule))
     }
 
     /// The positions of the rules that bear on a call, in order.

@@ -26,7 +26,8 @@ impl Identity {
     fn bearer(&self, headers: &Headers, error: &[(&str, &str)], scopes: &[String]) -> String {
         let url = self.resource.clone().unwrap_or_else(|| self.own_url(headers, request_path(headers)));
         let (origin, path) = split_url(&url);
-        let (metadata, scope) = ([origin, METADATA_PATH, path.trim_end_matches('/')].concat(), scopes.join(" "));
+        let metadata = [origin, METADATA_PATH, path.trim_end_matches('/')].concat();
+        let scope = scopes.join(" ");
         let place = if self.issuers.is_empty() { ("realm", "mcp") } else { ("resource_metadata", &*metadata) };
         let parameters = error.iter().copied().chain([("scope", &*scope), place]);
         let parameters = parameters.filter(|(_, value)| !value.is_empty());

@@ -27,13 +27,13 @@ pub struct Restricted {
 }
 
 /// The names of tools and of prompts. Globs and URIs are passed over.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct ExactNames {
     tools: Names,
     prompts: Names,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 struct Names {
     all: FxHashSet<String>,
     /// By the length of the folded name, which stands beside each.

@@ -20,7 +20,7 @@ mod viewer;
 
 use std::collections::BTreeMap;
 
-pub use access::{Access, Denial};
+pub use access::{Access, DenyReason};
 pub use caller::{Caller, ClaimNames, claim};
 pub use exact_names::{ExactNames, Restricted};
 pub use globs::Globs;

@@ -39,7 +39,8 @@ impl<'a> Viewer<'a> {
     }
 
     fn strongest(&self, target: Target<'_>) -> Option<Verdict> {
-        let (backend, mut verdicts) = (target.backend.unwrap_or_default(), self.verdicts.borrow_mut());
+        let backend = target.backend.unwrap_or_default();
+        let mut verdicts = self.verdicts.borrow_mut();
         let verdicts = match verdicts.get_mut(backend) {
             Some(verdicts) => verdicts,
             None => verdicts.entry(backend.to_owned()).or_default(),

@@ -70,7 +70,9 @@ impl<'a> Indexer<'a> {
 
     pub fn finish(mut self) -> Segment<'static> {
         self.occurrences.sort_unstable_by_key(|&(key, tool, _)| (key, tool));
-        let (mut keys, mut starts, mut postings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut keys = Vec::new();
+        let mut starts = Vec::new();
+        let mut postings = Vec::new();
         for in_one_tool in self.occurrences.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let Some(&(key, tool, _)) = in_one_tool.first() else { continue };
             if keys.last() != Some(&key.to_bytes()) {
@@ -95,7 +97,9 @@ impl<'a> Indexer<'a> {
 
     /// Records a field's words, and returns their number and the sum of their vectors.
     fn read_field(&mut self, tool: u32, field: u8, text: &str) -> (u8, Vector) {
-        let (before, mut sum, mut ids) = (self.occurrences.len(), ZERO, Vec::new());
+        let before = self.occurrences.len();
+        let mut sum = ZERO;
+        let mut ids = Vec::new();
         for_each_word(text, |word| {
             self.occurrences.push((stem(word), tool, field));
             if let Some(table) = &self.table {

@@ -30,7 +30,8 @@ pub(crate) struct Query<'a> {
 impl<'a> Query<'a> {
     /// `text` has been through [`normalize`](crate::words::normalize).
     pub fn parse(text: &'a str) -> Self {
-        let (mut words, mut clauses) = (Vec::new(), 0);
+        let mut words = Vec::new();
+        let mut clauses = 0;
         for clause in split_clauses(text) {
             let start = words.len();
             for_each_word(clause, |word| words.push(Word { text: word.to_owned(), stem: stem(word), clause: None }));
@@ -51,7 +52,8 @@ impl<'a> Query<'a> {
 fn split_clauses(text: &str) -> Vec<&str> {
     let mut clauses = Vec::new();
     for mut rest in text.split(['\n', '。']) {
-        let (mut end, mut after_comma) = (0, false);
+        let mut end = 0;
+        let mut after_comma = false;
         for chunk in rest.split_inclusive(' ') {
             end += chunk.len();
             let chunk = chunk.trim_end();

@@ -47,7 +47,8 @@ impl Iterator for Ranking {
 /// Ranks the tools of `segments`, which were indexed with this `table`.
 pub fn rank(query: &str, table: Option<Table<'_>>, segments: &[&Segment<'_>]) -> Ranking {
     let text = normalize(query);
-    let (index, query) = (Index::new(segments), Query::parse(&text));
+    let index = Index::new(segments);
+    let query = Query::parse(&text);
     let mut scores = relevance(&index, table, &query);
     add_bonus(&index, Key::of_identifier(Role::ToolName, &text), IS_TOOL_NAME, &mut scores);
     for literal in &query.literals {

@@ -20,7 +20,8 @@ impl<'a> Table<'a> {
     /// The stored form of an encoded [`Vocabulary`] and a vector for each of its ids. A vector's
     /// length is the weight of its piece; zero says that the model does not understand the piece.
     pub fn encode(vocabulary: &[u8], vectors: impl IntoIterator<Item = Vector>) -> Vec<u8> {
-        let (mut steps, mut rows) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut rows = Vec::new();
         for vector in vectors {
             let step = STEP * vector::length(&vector) / (DIMENSIONS as f32).sqrt();
             let level = |x: &f32| ((x / step + MIDDLE_LEVEL).round() as u8).min(15);

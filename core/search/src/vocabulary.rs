@@ -69,7 +69,8 @@ impl<'a> Vocabulary<'a> {
             return ids.push(self.unknown);
         }
         let before = ids.len();
-        let (mut rest, mut role) = (word, Role::FirstPiece);
+        let mut rest = word;
+        let mut role = Role::FirstPiece;
         while !rest.is_empty() {
             let Some((id, after)) = self.longest_prefix(role, rest) else {
                 ids.truncate(before);

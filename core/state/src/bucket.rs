@@ -44,7 +44,8 @@ impl Bucket {
             let (entry, rest) = bytes.split_first_chunk()?;
             let (caller, rest) = rest.split_first_chunk()?;
             let (expiry, size) = rest.split_first_chunk()?;
-            let (expires_ms, bytes) = (u64::from_le_bytes(*expiry), u32::from_le_bytes(*size.first_chunk()?));
+            let expires_ms = u64::from_le_bytes(*expiry);
+            let bytes = u32::from_le_bytes(*size.first_chunk()?);
             Some(Slot { entry: Digest(*entry), caller: Digest(*caller), expires_ms, bytes })
         };
         Self(bytes.as_chunks().0.iter().filter_map(slot).collect())

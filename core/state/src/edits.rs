@@ -21,7 +21,8 @@ impl Edits {
     /// The part of `source` in `span`, edited. Of two edits at one place, the one made first holds.
     pub fn apply(mut self, source: &str, span: Range<usize>) -> String {
         self.0.sort_by_key(|(span, _)| span.start);
-        let (mut out, mut done) = (String::with_capacity(span.len()), span.start);
+        let mut out = String::with_capacity(span.len());
+        let mut done = span.start;
         for (span, with) in &self.0 {
             if let Some(unchanged) = source.get(done..span.start) {
                 out.extend([unchanged, with]);

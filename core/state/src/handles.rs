@@ -105,7 +105,8 @@ impl Substitution {
     /// nobody can tell that from any other word, so logs are dropped and progress keeps only its numbers.
     pub fn conceal_early(&self, message: &str, awaits_ids: bool) -> Option<String> {
         let document = scan_reply(message.as_bytes(), usize::MAX).ok()?;
-        let (root, params) = (document.root(), document.root().get("params"));
+        let root = document.root();
+        let params = document.root().get("params");
         match &*root.get("method")?.text() {
             method::LOG_MESSAGE if awaits_ids => None,
             method::PROGRESS if awaits_ids => {

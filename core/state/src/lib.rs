@@ -1,6 +1,6 @@
 //! The pure parts of confirmations, ledgers, handles and tasks.
 //!
-//! The compiler turns a config into [`Settings`], and the filter's flows run them. Nothing here knows a proxy, a clock
+//! The compiler turns a config into [`Settings`], and the filter's stages run them. Nothing here knows a proxy, a clock
 //! or a key.
 #![deny(clippy::panic, clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing)]
 
@@ -17,8 +17,10 @@ mod rules;
 mod scalar;
 mod schema;
 pub mod task;
+mod ticket;
 
 pub use edits::Edits;
 pub use pointer::Pointer;
 pub use rules::{Handle, Rule, Rules, Settings, Spot};
 pub use scalar::Scalar;
+pub use ticket::{Step, Ticket};

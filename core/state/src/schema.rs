@@ -50,7 +50,8 @@ pub fn with_handle_at(root: Value<'_>, at: &Pointer, note: &str) -> String {
 /// A schema in which a handle may stand under each key that `is_id`, as one does where a result repeats an id.
 pub fn widened(schema: Value<'_>, is_id: &dyn Fn(&str) -> bool) -> String {
     let property = |out: &mut Object<'_>, (name, schema): (Value<'_>, Value<'_>)| {
-        let (name, own) = (name.text(), widened(schema, is_id));
+        let name = name.text();
+        let own = widened(schema, is_id);
         let names = |kind| schema.get("type").is_some_and(|kinds| names_type(kinds, kind));
         let is_narrow = ["format", "pattern", "maxLength", "enum"].iter().any(|key| schema.get(key).is_some());
         if !is_id(&name) || names("object") || names("array") || (names("string") && !is_narrow) {

@@ -82,7 +82,8 @@ pub fn allocate(size: usize) -> *mut u8 {
 /// If `call` returns [`OK`], it must have stored null, or a filled block from [`allocate`] and its size.
 #[inline]
 pub unsafe fn returned(call: impl FnOnce(Out, *mut usize) -> u32) -> Option<Vec<u8>> {
-    let (mut data, mut size) = (std::ptr::null_mut(), 0);
+    let mut data = std::ptr::null_mut();
+    let mut size = 0;
     if call(&mut data, &mut size) != OK {
         return None;
     }

@@ -31,11 +31,13 @@ pub fn load(plugin_config: &[u8]) -> Result<Vec<Config>, String> {
     let given = Some(plugin_config).filter(|text| !text.trim_ascii().is_empty());
     let [baked, given] = [baked_settings, given].map(|text| scan(text.unwrap_or(b"{}")));
     let not_json = |error| format!("the plugin config is not JSON: {error}");
-    let (baked, given) = (baked.map_err(not_json)?, given.map_err(not_json)?);
+    let baked = baked.map_err(not_json)?;
+    let given = given.map_err(not_json)?;
     if !given.root().is_object() {
         return Err("the plugin config must be a JSON object".into());
     }
-    let (baked, given) = (baked.root(), given.root());
+    let baked = baked.root();
+    let given = given.root();
     if !baked.get("host").is_some_and(|host| host.is_text("higress")) {
         return Ok(vec![merge(baked, baked_catalogue, given, None)?]);
     }

@@ -72,7 +72,8 @@ impl Rule {
 /// Letter case is ignored, as it is in routing; otherwise a capital would take a request around the filter.
 fn is_domain(authority: &str, pattern: &str) -> bool {
     let host = authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(authority, |(host, _)| host);
-    let (host, pattern) = (host.to_ascii_lowercase(), pattern.to_ascii_lowercase());
+    let host = host.to_ascii_lowercase();
+    let pattern = pattern.to_ascii_lowercase();
     match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
         (Some(suffix), _) => host.ends_with(suffix),
         (_, Some(prefix)) => host.starts_with(prefix),

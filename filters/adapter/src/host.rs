@@ -71,7 +71,8 @@ impl Host for Proxy {
     }
 
     fn environment(&self) -> Vec<(String, String)> {
-        let (mut count, mut size) = (0, 0);
+        let mut count = 0;
+        let mut size = 0;
         abi::environ_sizes_get(&mut count, &mut size);
         let (mut pointers, mut text) = (vec![std::ptr::null_mut(); count], vec![0; size]);
         if count > 0 {
@@ -122,7 +123,9 @@ impl Host for Proxy {
     }
 
     fn call(&self, cluster: &str, headers: &[Field<'_>], body: &[u8], timeout_ms: u32) -> Option<u32> {
-        let (headers, trailers, mut token) = (pairs::encode(headers), pairs::encode(&[]), 0);
+        let headers = pairs::encode(headers);
+        let trailers = pairs::encode(&[]);
+        let mut token = 0;
         let status = unsafe {
             abi::proxy_http_call(
                 cluster.as_ptr(),
@@ -166,7 +169,8 @@ impl Host for Proxy {
     }
 
     fn clear_trailers(&self, stream: StreamId, side: Side) {
-        let (map, none) = (by_side(side, map::REQUEST_TRAILERS, map::RESPONSE_TRAILERS), pairs::encode(&[]));
+        let map = by_side(side, map::REQUEST_TRAILERS, map::RESPONSE_TRAILERS);
+        let none = pairs::encode(&[]);
         must(stream, || unsafe { abi::proxy_set_header_map_pairs(map, none.as_ptr(), none.len()) });
     }
 
@@ -185,7 +189,8 @@ impl Host for Proxy {
     }
 
     fn reply(&self, stream: StreamId, status: u16, headers: &[Field<'_>], body: &[u8]) {
-        let (details, headers) = (toolweir_settings::names::REPLY_DETAILS, pairs::encode(headers));
+        let details = toolweir_settings::names::REPLY_DETAILS;
+        let headers = pairs::encode(headers);
         must(stream, || unsafe {
             abi::proxy_send_local_response(
                 status.into(),

@@ -17,16 +17,16 @@ mod pairs;
 mod vm;
 
 pub use abi::allocate;
-pub use toolweir_pipeline as flows;
+pub use toolweir_pipeline as pipeline;
 pub use vm::Vm;
 
 /// Exports the callbacks of a module that runs the named service of `toolweir_pipeline`.
 #[macro_export]
 macro_rules! export_filter {
     ($service:ident) => {
-        use $crate::flows::Side;
+        use $crate::pipeline::Side;
 
-        thread_local!(static VM: $crate::Vm<$crate::flows::$service> = const { $crate::Vm::new() });
+        thread_local!(static VM: $crate::Vm<$crate::pipeline::$service> = const { $crate::Vm::new() });
 
         $crate::export_filter! { @functions
             fn proxy_abi_version_0_2_1() {}

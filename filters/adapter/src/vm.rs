@@ -1,6 +1,5 @@
 //! The contexts of one module instance. Filters with the same `vm_id` share it, each under its own root.
 
-use std::borrow::Cow;
 use std::cell::{RefCell, RefMut};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -55,8 +54,6 @@ struct Instance<S> {
     rule: Option<Rule>,
     /// What Higress is asked to buffer, in decimal.
     buffer_bytes: String,
-    /// Declared after the filter, which borrows it, and so dropped after it.
-    _catalogue: Option<Cow<'static, [u8]>>,
 }
 
 impl<S: Service> Vm<S> {
@@ -111,7 +108,9 @@ impl<S: Service> Vm<S> {
 
     pub fn tick(&self, root: u32) {
         let instances = &mut *self.instances(root);
-        instances.iter_mut().for_each(|instance| instance.filter.on_tick());
+        for instance in &mut *instances {
+            instance.filter.on_tick();
+        }
         // They share the root's timer, which an idle one has just stopped.
         if let [_, _, ..] = instances
             && let Some(period) = instances.iter().filter_map(|instance| instance.filter.tick_ms()).min()
@@ -126,7 +125,9 @@ impl<S: Service> Vm<S> {
             _ => (read_map(map::CALLOUT_HEADERS), read_buffer(buffer::CALLOUT_BODY, 0..size)),
         };
         // A filter ignores a token that is not its own.
-        self.instances(root).iter_mut().for_each(|instance| instance.filter.on_callout(token, read));
+        for instance in &mut *self.instances(root) {
+            instance.filter.on_callout(token, read);
+        }
     }
 
     #[inline]
@@ -178,9 +179,7 @@ fn status(verdict: Verdict) -> u32 {
 impl<S: Service> Instance<S> {
     fn start(Config { settings, catalogue, rule }: Config) -> Result<Self, String> {
         let buffer_bytes = settings.limits.buffer_bytes().to_string();
-        // SAFETY: the bytes are on the heap or baked, so they stay put, and the instance outlives its filter.
-        let borrowed = catalogue.as_deref().map(|bytes| unsafe { &*std::ptr::from_ref(bytes) });
-        let filter = Filter::start(Box::new(Proxy), settings, borrowed).map_err(|error| error.to_string())?;
-        Ok(Self { filter, rule, buffer_bytes, _catalogue: catalogue })
+        let filter = Filter::start(Box::new(Proxy), settings, catalogue).map_err(|error| error.to_string())?;
+        Ok(Self { filter, rule, buffer_bytes })
     }
 }

@@ -1,54 +1,19 @@
-//! What the filters do with a request, as `async fn`s over one [`Host`] trait.
+//! The four modules, each as the list of stages that a request passes on the way to its backend.
 //!
-//! A [`Filter`] turns the proxy's callbacks into one task per request. The task starts in `front`,
-//! which checks the request and hands it to the module's [`Service`]. A service returns its answer
-//! instead of sending it, so one stage can wrap another.
+//! An adapter gives a proxy's callbacks to a [`Filter`], and is the [`Host`] that the filter calls back.
 #![deny(clippy::panic, clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing)]
 
-mod account;
-mod answer;
-mod backends;
-mod batch;
-mod bridge;
-mod credentials;
-mod endpoint;
-mod federation;
 mod front;
-mod gateway;
-mod guard;
-mod idempotency;
 mod large_answer;
-mod ledger;
 mod listening;
-mod lookup;
-mod oauth;
-mod policy;
-mod request;
-mod rest;
-mod rest_retry;
-mod results;
-mod router;
-mod runtime;
-mod search;
+mod modules;
+mod pipeline;
 mod service;
-mod spelling;
-mod sse_backend;
-mod state;
-mod switched;
-mod tailor;
-mod tasks;
-mod token;
-mod toolset;
-mod trail;
-mod upstream;
-mod worker;
 
-pub use gateway::Gateway;
-pub use guard::Guard;
-pub use runtime::{Filter, Host, LogLevel, Side, StreamId, Verdict};
-pub use service::{Service, StartError};
+pub use modules::{Gateway, Guard, Rest, Router};
+pub use pipeline::Pipeline;
+pub use service::Service;
+pub use toolweir_runtime::{CatalogueBytes, Host, LogLevel, Side, StartError, StreamId, Verdict};
 
-/// The `openapi` module.
-pub type Rest = idempotency::Keyed<rest::Rest>;
-/// The `router` module.
-pub type Router = idempotency::Keyed<router::Router>;
+/// One configured module on one of the proxy's workers.
+pub type Filter<S> = toolweir_runtime::Filter<front::Front<S>>;

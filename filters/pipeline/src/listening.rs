@@ -5,19 +5,18 @@
 use std::future::poll_fn;
 use std::task::Poll;
 
-use toolweir_mcp::header;
+use toolweir_mcp::{header, method};
+use toolweir_runtime::HttpContext;
 
-use crate::request::Visit;
-
-pub struct Listening<'a>(Visit<'a>);
+pub struct Listening<'a>(HttpContext<'a>);
 
 impl<'a> Listening<'a> {
     #[inline]
-    pub fn begin(visit: Visit<'a>, http_method: &[u8]) -> Option<Self> {
-        let listens = http_method == b"GET" || visit.headers().get(header::METHOD) == Some(b"subscriptions/listen");
+    pub fn begin(context: HttpContext<'a>, http_method: &[u8]) -> Option<Self> {
+        let listens = http_method == b"GET" || context.headers().get(header::METHOD) == Some(method::LISTEN.as_bytes());
         listens.then(|| {
-            visit.worker.count("streams_opened", &[]);
-            Self(visit)
+            context.worker.count("streams_opened", &[]);
+            Self(context)
         })
     }
 

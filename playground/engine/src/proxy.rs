@@ -21,7 +21,8 @@ pub struct Proxy<S> {
 impl<S: Service> Proxy<S> {
     pub fn start(settings: Settings, catalogue: Option<&'static [u8]>) -> Result<Self, String> {
         let wire = Wire::default();
-        let filter = Filter::start(Box::new(wire.clone()), settings, catalogue).map_err(|error| error.to_string())?;
+        let filter = Filter::start(Box::new(wire.clone()), settings, catalogue.map(Into::into))
+            .map_err(|error| error.to_string())?;
         Ok(Self { filter, wire })
     }
 

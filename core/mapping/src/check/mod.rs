@@ -144,7 +144,8 @@ impl<'a> Checker<'a> {
 
     fn properties(&mut self, declared: &'a ArchivedNamed<Property>, others: CheckId, object: Value<'a>) -> Verdict<'a> {
         // Counts each required member at most once, even in a reply that repeats a key. Too few is checked below.
-        let (mut required, mut counted) = (0, 0_u64);
+        let mut required = 0;
+        let mut counted = 0_u64;
         for (key, value) in object.members() {
             self.steps.add(2 + key.span().len() / 16);
             let check = match declared.find(&key.text()) {

@@ -135,7 +135,8 @@ fn write<'a>(
     let Some(resolved) = call.resolve(&parameter.source)? else { return Ok(false) };
     let ArchivedParameter { name, encoding, source } = parameter;
     let start = out.len();
-    let (explode, allow_reserved) = (encoding.explode, encoding.allow_reserved);
+    let explode = encoding.explode;
+    let allow_reserved = encoding.allow_reserved;
     let integers = call.argument_in(source).is_some_and(|argument| call.takes_integers(argument));
     let mut writer = Writer { out, location, name, style: &encoding.style, explode, allow_reserved, integers };
     let document;

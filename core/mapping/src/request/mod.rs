@@ -45,7 +45,8 @@ pub fn request<'a>(
     arguments: Option<Value<'_>>,
     inputs: &dyn Inputs,
 ) -> Result<RestRequest<'a>, RequestError> {
-    let (plan, checks) = (&tool.plan, catalogue.checks(tool));
+    let plan = &tool.plan;
+    let checks = catalogue.checks(tool);
     let Arguments { referenced, members } = Arguments::check(plan, checks, arguments)?;
     let call = Call { catalogue, plan, checks, referenced: &referenced, inputs };
     let path = head::target(&call)?;

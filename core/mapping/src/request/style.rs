@@ -276,7 +276,8 @@ fn plain_number(number: Value<'_>) -> Cow<'_, str> {
 
 /// A value's JSON text without the white space between its tokens.
 pub(super) fn compact(value: Value<'_>) -> String {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let keep = |&character: &char| {
         in_string ^= character == '"' && !escaped;
         escaped = character == '\\' && !escaped;

@@ -122,7 +122,8 @@ fn call_result(out: &mut Object<'_>, result: Value<'_>, version: Version) {
 
 /// Whether a text block holds this value, give or take white space.
 fn says(text: Value<'_>, value: Value<'_>) -> bool {
-    let (text, value) = (text.text(), value.text());
+    let text = text.text();
+    let value = value.text();
     let ink = |byte: &u8| !byte.is_ascii_whitespace();
     text.bytes().filter(ink).eq(value.bytes().filter(ink))
 }

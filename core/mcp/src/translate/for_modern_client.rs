@@ -56,7 +56,9 @@ fn complete(out: &mut Object<'_>, method: &str, meta: Option<Value<'_>>, server_
     }
     out.object("_meta", |out| {
         out.copy_except(meta, &[meta_key::SERVER_INFO]);
-        server_info.into_iter().for_each(|info| _ = out.raw(meta_key::SERVER_INFO, info));
+        if let Some(info) = server_info {
+            out.raw(meta_key::SERVER_INFO, info);
+        }
     });
 }
 
@@ -119,7 +121,9 @@ pub fn input_required(id: &str, requests: &[(String, String)], state: Option<&st
         if !requests.is_empty() {
             result.object("inputRequests", |out| requests.iter().for_each(|(key, request)| _ = out.raw(key, request)));
         }
-        state.into_iter().for_each(|state| _ = result.string("requestState", state));
+        if let Some(state) = state {
+            result.string("requestState", state);
+        }
     })
 }
 

@@ -103,7 +103,8 @@ impl<'a> Number<'a> {
             }
             return Ok(Decimal::parse(&a).cmp(&Decimal::parse(&b)));
         }
-        let (a, b) = (self.fraction()?, other.fraction()?);
+        let a = self.fraction()?;
+        let b = other.fraction()?;
         Ok((&a.numerator * &b.denominator).cmp(&(&b.numerator * &a.denominator)))
     }
 

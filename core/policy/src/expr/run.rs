@@ -61,7 +61,8 @@ impl<'a> Run<'a> {
                 self.unary(op, &only)?
             }
             (_, [left, right]) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let left = self.value(left)?;
+                let right = self.value(right)?;
                 self.binary(op, &left, &right)?
             }
             _ => return Err(EvalError::Type),
@@ -207,7 +208,8 @@ impl<'a> Run<'a> {
                 Ok(same_size && self.settle(false, keys.iter(), same)?.bool()?)
             }
             _ if left.is_list() && right.is_list() => {
-                let (left, right) = (self.elements(left)?, self.elements(right)?);
+                let left = self.elements(left)?;
+                let right = self.elements(right)?;
                 let same = |run: &mut Self, (a, b): (&Val<'a>, &Val<'a>)| run.equal(a, b).map(Val::Bool);
                 Ok(left.len() == right.len() && self.settle(false, left.iter().zip(right.iter()), same)?.bool()?)
             }

@@ -25,7 +25,7 @@ impl<S: Service> Instance<S> {
     fn start(&self) -> Result<Filter<S>, Box<dyn Error>> {
         let mut settings: Settings = serde_json::from_slice(&self.host.configuration())?;
         let catalogue = settings.catalogue.take().map(|text| BASE64_STANDARD.decode(text)).transpose()?;
-        let catalogue = catalogue.map(|bytes| &*bytes.leak());
+        let catalogue = catalogue.map(Into::into);
         Ok(Filter::start(Box::new(self.host.clone()), settings, catalogue)?)
     }
 

@@ -47,8 +47,7 @@ impl Linker<'_> {
         for tool in service.tools {
             let unplaced = || LinkError::NoServer { tool: tool.name.clone() };
             let origin = tool.origin.as_deref().ok_or_else(unplaced)?.parse()?;
-            // The filter repeats an idempotent write itself, since only then does it know if the first try was sent.
-            let repeatable = tool.effect == Effect::Read;
+            let repeatable = tool.effect.is_repeated_by_route();
             let timeout = tool.timeout.unwrap_or(timeout);
             let route = self.network.service_route(cluster, &origin, timeout, repeatable)?;
             let (name, action) = (route.name.clone(), route.action.clone());
