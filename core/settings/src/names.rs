@@ -29,7 +29,7 @@ pub mod state {
     /// The id of the trace that the client named.
     pub const TRACE: &str = "toolweir.trace";
     /// The members of the request's line in the access log, as JSON with no braces around it.
-    pub const TRAIL: &str = "toolweir.trail";
+    pub const ACCESS_RECORD: &str = "toolweir.trail";
 }
 
 /// Counters are named `toolweir_NAME.LABEL=VALUE...`; a value holds no dot. These are the labels.

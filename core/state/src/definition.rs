@@ -40,7 +40,9 @@ pub fn adapt(definition: Value<'_>, rule: &Rule, handles: &[Handle]) -> Option<S
     Some(object(|out| {
         out.copy_except(Some(definition), &["inputSchema", "outputSchema", "annotations"]);
         for (key, value) in [("inputSchema", input), ("outputSchema", output), ("annotations", annotations)] {
-            value.iter().for_each(|value| _ = out.raw(key, value));
+            if let Some(value) = &value {
+                out.raw(key, value);
+            }
         }
     }))
 }

@@ -41,7 +41,9 @@ impl Substitution {
                 let id = open(spot, &handle)?;
                 let id = scan_reply(&id, 0).ok();
                 let id = id.as_ref().map(Document::root);
-                id.iter().for_each(|id| self.ids.note(spot.handle, &id.text(), || handle.to_string()));
+                if let Some(id) = &id {
+                    self.ids.note(spot.handle, &id.text(), || handle.to_string());
+                }
                 edits.replace(given.span(), id.map_or("null".into(), |id| spot.scalar.fit(id)));
             }
         }

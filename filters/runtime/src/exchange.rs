@@ -114,7 +114,7 @@ impl Exchange {
         if self.logs
             && let Some(line) = self.record.unpublished(self.request_id(), ending)
         {
-            self.publish(state::TRAIL, &line);
+            self.publish(state::ACCESS_RECORD, &line);
         }
     }
 

@@ -110,7 +110,7 @@ fn render(template: &str, topology: &Topology, target: &impl Serialize, shared: 
         affinity_header => names::AFFINITY_HEADER,
         id_state => format!("wasm.{}", names::state::ID),
         reply_details => names::REPLY_DETAILS,
-        access_record_state => format!("wasm.{}", names::state::TRAIL),
+        access_record_state => format!("wasm.{}", names::state::ACCESS_RECORD),
         trace_state => format!("wasm.{}", names::state::TRACE),
         traced => format!("{}:traced", topology.name),
         memory => format!("{}:memory", topology.name),

@@ -94,7 +94,9 @@ pub fn renamed(message: &Message<'_>) -> String {
 /// The name is taken from [`Message::name`], where a federation has removed its prefix.
 fn copy_params(params: &mut Object<'_>, message: &Message<'_>, without: &[&str]) {
     let name = method::name_parameter(&message.method).zip(message.name.as_deref());
-    name.into_iter().for_each(|(key, name)| _ = params.string(key, name));
+    if let Some((key, name)) = name {
+        params.string(key, name);
+    }
     params.copy_if(message.params, &|key| !without.contains(&key) && name.is_none_or(|(named, _)| named != key));
 }
 

@@ -52,7 +52,7 @@ impl SimulatedCaller {
 
 /// What the module told the access log of its decision, once the stream is over.
 pub fn decision(exchange: &Exchange) -> Option<String> {
-    let members = exchange.summary.as_ref()?.filter_state.get(&format!("wasm.{}", state::TRAIL))?;
+    let members = exchange.summary.as_ref()?.filter_state.get(&format!("wasm.{}", state::ACCESS_RECORD))?;
     let line: Value = serde_json::from_slice(&[b"{", &members[..], b"}"].concat()).ok()?;
     match (line["reason"].as_str(), line["rule"].as_str()) {
         (Some(reason), _) => Some(format!("refused: {reason}")),
