@@ -70,7 +70,7 @@ impl Version {
     }
 
     pub fn era(self) -> Era {
-        if self < Self::MODERN { Era::Legacy } else { Era::Modern }
+        if self.has_sessions() { Era::Legacy } else { Era::Modern }
     }
 
     /// Whether a client begins with `initialize`, and a server may send it requests at any time.

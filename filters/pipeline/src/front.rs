@@ -1,6 +1,5 @@
 //! The way in for every request: path, origin, body, then the guard, then the module's service.
 
-use crate::large_answer;
 use toolweir_mcp::{Message, Post, Refusal, Version, guard, method, origin, readable_id};
 use toolweir_runtime::{
     Answer, BodyError, CatalogueBytes, Failure, Handler, HttpContext, Request, Response, StartError, Worker,
@@ -8,6 +7,7 @@ use toolweir_runtime::{
 use toolweir_settings::OtherPaths;
 use toolweir_settings::names::state;
 
+use crate::large_answer;
 use crate::listening::Listening;
 use crate::service::Service;
 

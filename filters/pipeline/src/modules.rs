@@ -18,7 +18,7 @@ pub type Rest = Pipeline<SmallStages, toolweir_backends::Rest>;
 /// The `router` module.
 pub type Router = Pipeline<SmallStages, toolweir_backends::Router>;
 
-/// What a plugin config or a client can call for under any config.
+/// Under any config, a plugin config can switch tools off and a client can send a key.
 type SmallStages = stages![Toolsets, Spelling, IdempotencyKeys<Memory>];
 
 type GatewayStages = stages![

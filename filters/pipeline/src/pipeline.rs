@@ -35,7 +35,7 @@ impl<S: Stages<B>, B: Backend> Pipeline<S, B> {
         if stages.concern(request, backend) {
             return stages.call(request, Destination { backend, view, mode }).await;
         }
-        // Most requests come this way, which allocates nothing.
+        // Unlike the end of the list of stages, this allocates nothing.
         backend.serve(request, view, mode).await
     }
 

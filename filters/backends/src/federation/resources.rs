@@ -50,7 +50,7 @@ impl Federation {
                 return Ok(answer);
             }
             match content_of(&answer) {
-                Some(content_of) => answers.push((member, content_of, answer)),
+                Some(content) => answers.push((member, content, answer)),
                 None => refusal = Ok(answer),
             }
         }

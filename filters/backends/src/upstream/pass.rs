@@ -48,7 +48,7 @@ impl<'a> Link<'a> {
         session: Option<&Session>,
     ) -> Result<Reply<'a>, Failure> {
         for request in original.requests.iter().filter(|request| request.may_mirror()) {
-            schemas.check(self, asked_as_of(request, session), request).await?;
+            schemas.check(self, asked_as(request, session), request).await?;
         }
         // A batch has no one method or name, so whatever headers claim one must go.
         let mut corrections = Vec::new();
@@ -94,7 +94,7 @@ impl<'a> Link<'a> {
         let body = self.body_of(&mut reply).await.map_err(|error| self.sent(error))?;
         let cause = self.error_of(reply.status, reply.headers(), &body);
         if let (Some(request), (_, Some(code::HEADER_MISMATCH))) = (original.alone(), cause.status_and_code()) {
-            schemas.forget(self, asked_as_of(request, session), request);
+            schemas.forget(self, asked_as(request, session), request);
         }
         let ended_session = reply.status == 404 && session.is_some_and(|session| session.id.is_some());
         if ended_session {
@@ -144,6 +144,6 @@ impl Link<'_> {
     }
 }
 
-fn asked_as_of<'a>(request: &'a Request<'_>, session: Option<&'a Session>) -> AskedAs<'a> {
+fn asked_as<'a>(request: &'a Request<'_>, session: Option<&'a Session>) -> AskedAs<'a> {
     session.map_or(AskedAs::Modern(request.client), AskedAs::Legacy)
 }

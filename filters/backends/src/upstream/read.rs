@@ -24,7 +24,7 @@ enum Body {
 }
 
 impl<'a> Link<'a> {
-    /// The messages of a successful reply, or the fault that any other stands for.
+    /// The messages of a successful reply, or the error that any other stands for.
     pub async fn read(&'a self, mut reply: Reply<'a>) -> Result<Events<'a>, BackendError> {
         let headers = reply.headers();
         let body = match reply.status {
@@ -85,7 +85,7 @@ impl Events<'_> {
         if let Body::Stream { parser, .. } = &self.body { Some(parser) } else { None }
     }
 
-    /// The next message. The caller stops at the answer, so the end of the reply is a fault.
+    /// The next message. The caller stops at the answer, so the end of the reply is an error.
     pub async fn next(&mut self) -> Result<Event, BackendError> {
         self.next_of(&["", "message"]).await
     }

@@ -33,8 +33,9 @@ impl<B: Backend, L: Ledger> Stage<B> for IdempotencyKeys<L> {
     }
 
     async fn call(&self, request: &Request<'_>, next: impl Next<B>) -> Result<Handled, Failure> {
+        let tool = request.message.called_tool()?;
         let Some(key) = Key::of(request)? else { return next.forward(request).await };
-        let call = KeyedCall::new(request, request.message.tool().and_then(|tool| next.backend().rest_tool(tool)));
+        let call = KeyedCall::new(request, next.backend().rest_tool(tool));
         let lack = match (&self.ledger, request.context.account()) {
             (Some(ledger), Some(caller)) => return run_once(call, ledger, caller, &key, next).await.map(Handled::from),
             // The backend sees one credential for all, and would give one caller another's result for the same key.
