@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolweir_openapi::{Effect, Service};
+use toolweir_openapi::Service;
 use toolweir_settings::names::KEY_VARIABLE;
 use toolweir_settings::{self as settings, McpBackend};
 
