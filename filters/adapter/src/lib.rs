@@ -8,7 +8,6 @@
 #![allow(unsafe_code, reason = "the ABI passes pointers")]
 
 mod abi;
-mod compare;
 mod config;
 mod heap;
 mod higress;

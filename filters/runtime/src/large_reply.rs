@@ -37,7 +37,7 @@ impl Exchange {
                 return Ok(stream.take_response(self.host()));
             }
             io.collecting_bytes.update(|all| all - booked.replace(length) + length);
-            if io.collecting_bytes.get() > MAX_COLLECTING_BYTES {
+            if io.collecting_bytes.get() > MAX_COLLECTING_BYTES.max(limit) {
                 return Err(SendError::NoRoom);
             }
             if is_complete {
