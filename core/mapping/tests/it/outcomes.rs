@@ -106,7 +106,7 @@ fn an_operation_that_declares_303_promises_no_output() {
 #[test]
 fn a_write_that_may_have_run_has_an_unknown_outcome() {
     for (effect, is_unknown) in [("read", false), ("idempotent", true), ("write", true), ("irreversible", true)] {
-        for code in [302, 502, 503, 504] {
+        for code in [302, 502, 503, 504, 520, 524] {
             assert_eq!(with_effect(effect).error(&status(code)).contains("unknown"), is_unknown, "{effect} {code}");
         }
         assert!(!with_effect(effect).error(&status(404)).contains("unknown"));

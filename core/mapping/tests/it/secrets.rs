@@ -76,6 +76,14 @@ fn a_successful_reply_does_not_repeat_what_the_call_sent() {
 }
 
 #[test]
+fn a_file_that_repeats_a_secret_is_withheld() {
+    let tool = with(json!({ "api_key": { "env": "LONG", "query": "key" } }));
+    let error = tool.error(&ok("application/octet-stream", "KEY=0123456789/abcdef"));
+    assert!(error.starts_with("The call did run") && !error.contains("abcdef"), "{error}");
+    assert_eq!(tool.result(&ok("application/octet-stream", "KEY=none"))["content"][0]["type"], "resource");
+}
+
+#[test]
 fn hiding_a_secret_leaves_the_data_whole() {
     let reply =
         ok("application/json", r#"{"id":123456789012,"next":"/t?k=123456789012","by":"ada@example.com","x":1}"#);

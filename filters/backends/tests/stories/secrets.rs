@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolweir_testkit::{Answer, Client, LEGACY, MODERN, McpServer, Part, Request, Rest, Transport};
 
 use crate::crossing::with_own_token;
-use crate::proxy::{Proxy, filter, one_backend, reply_of, request_of};
+use crate::proxy::{Proxy, filter, one_backend, pool, reply_of, request_of};
 use crate::scripted::{event, on, over, result, silence, stream, text};
 
 const SECRET: &str = "test+Key/0123456789abcdefXYZ==";
@@ -52,6 +52,18 @@ fn no_result_error_or_notification_repeats_the_secret() {
             }
         }
     }
+}
+
+#[test]
+fn the_old_transport_gives_an_error_whole_so_that_the_gateway_in_front_finds_the_secret() {
+    let words = format!("{} {SECRET}", "x".repeat(90));
+    let answer = words.clone();
+    let settings = json!({ "backends": [{ "name": "old", "mcp": { "sse": pool("server") } }] });
+    let proxy = Proxy::with("gateway", &settings, Rest::new(move |_| Answer::bytes(400, "text/plain", answer.clone())));
+
+    let reply = Client::new(&proxy, LEGACY).ask("tools/list", json!({}));
+
+    assert_eq!(reply.error_message(), words);
 }
 
 #[test]
