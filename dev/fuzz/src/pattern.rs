@@ -23,7 +23,8 @@ pub fn check(input: &[u8]) {
     let is_plain = pattern.chars().all(|one| one.is_alphanumeric() || "^$()|*+?.".contains(one))
         && pattern.len() < 40
         && !pattern.contains("(?")
-        && !pattern.as_bytes().windows(2).any(|pair| pair.iter().all(|byte| b"*+?".contains(byte)))
+        // ECMA-262 repeats neither an anchor nor a repetition.
+        && !pattern.as_bytes().windows(2).any(|pair| b"^$*+?".contains(&pair[0]) && b"*+?".contains(&pair[1]))
         && !text.contains(['\r', '\u{2028}', '\u{2029}'])
         && text.len() < 1000;
     if let Some(oracle) = regex_lite::Regex::new(pattern).ok().filter(|_| is_plain) {
