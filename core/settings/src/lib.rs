@@ -161,6 +161,12 @@ impl Settings {
             _ => None,
         }
     }
+
+    /// Whether a backend with no `credentials` gets the caller's. A lone server is the one that they are meant for,
+    /// even behind search.
+    pub fn sees_caller_by_default(&self, backend: &Backend) -> bool {
+        backend.mcp.is_some() && backend.prefix.is_empty() && self.backends.len() == 1
+    }
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ impl Sections {
         self.policy.as_ref()?.backends.get(backend)
     }
 
-    pub(crate) fn tool_policies(&self) -> Option<Rc<ToolPolicies>> {
+    pub fn tool_policies(&self) -> Option<Rc<ToolPolicies>> {
         self.policy.as_ref().map(|policy| Rc::clone(&policy.tools))
     }
 }

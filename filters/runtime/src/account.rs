@@ -52,6 +52,6 @@ impl HttpContext<'_> {
 fn gets_cookies(settings: &Settings, backend: &Backend) -> bool {
     match &backend.credentials {
         Some(credentials) => matches!(credentials, Credentials::Caller),
-        None => backend.mcp.is_some() && backend.prefix.is_empty() && settings.backends.len() == 1,
+        None => settings.sees_caller_by_default(backend),
     }
 }

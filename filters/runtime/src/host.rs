@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use toolweir_mcp::{Field, Headers};
 
+/// How often to try [`Host::shared_swap`]. It fails only when another worker's succeeds, so a sound host never gets here.
+pub const MAX_SWAPS: usize = 1000;
+
 /// One client request and its response.
 pub type StreamId = u32;
 

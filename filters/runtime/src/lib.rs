@@ -44,7 +44,7 @@ pub use ending::Ending;
 pub use exchange::{BodyError, Exchange};
 pub use failure::{BackendError, BackendFailure, Failure};
 pub use filter::{CatalogueBytes, Filter, Handler};
-pub use host::{Host, LogLevel, Side, StreamId, Verdict};
+pub use host::{Host, LogLevel, MAX_SWAPS, Side, StreamId, Verdict};
 pub use http::{Outgoing, Response, SendError, Target, field};
 pub use io::{Io, join_all};
 pub use ledger::Ledger;

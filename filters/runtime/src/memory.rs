@@ -6,6 +6,7 @@
 
 use toolweir_settings::names::MEMORY_CLUSTER_VARIABLE;
 
+use crate::host::MAX_SWAPS;
 use crate::http::{Target, field};
 use crate::io::Io;
 
@@ -24,8 +25,6 @@ const EXCEPTION_MS: u64 = 10_000;
 const MAX_UNSEEN_BYTES: u64 = 256 << 20;
 /// A small answer from within the process takes this long only if the worker is stuck.
 const TIMEOUT_MS: u32 = 5_000;
-/// A swap fails only when another worker's succeeds, so this is never reached on a sound host.
-const MAX_SWAPS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reading {

@@ -14,8 +14,7 @@ pub struct Claims(Rc<ToolPolicies>);
 
 impl<B: Backend> Stage<B> for Claims {
     fn start(setup: Setup<'_, B>) -> Result<Option<Self>, StartError> {
-        let tools = setup.sections.policy.as_ref().map(|policy| Rc::clone(&policy.tools));
-        Ok(tools.filter(|tools| tools.has_claimed()).map(Self))
+        Ok(setup.sections.tool_policies().filter(|tools| tools.has_claimed()).map(Self))
     }
 
     fn concerns(&self, request: &Request<'_>, backend: &B) -> bool {

@@ -7,13 +7,10 @@ use std::rc::Rc;
 use toolweir_backends::Sections;
 use toolweir_mcp::{Refusal, shown};
 use toolweir_policy::{Rate, ToolPolicies};
-use toolweir_runtime::{Ending, Failure, HttpContext, Request, StartError};
+use toolweir_runtime::{Ending, Failure, HttpContext, MAX_SWAPS, Request, StartError};
 use toolweir_seal::Digest;
 
 use crate::stage::{Handled, Next, Setup, Stage};
-
-/// A swap fails only when another worker's has succeeded, so this many in a row means a host that cannot swap.
-const MAX_SWAPS: usize = 1000;
 
 /// A call that has been counted.
 struct Counted<'a> {
@@ -47,7 +44,7 @@ impl<B> Stage<B> for RateLimits {
 
 impl RateLimits {
     pub(crate) fn of(sections: &Sections) -> Option<Self> {
-        sections.policy.as_ref().map(|policy| Self(Rc::clone(&policy.tools)))
+        sections.tool_policies().map(Self)
     }
 
     /// Counts a call that the gateway makes itself, behind this stage.

@@ -37,8 +37,7 @@ impl Federation {
         for (member, list) in members.iter().zip(fetched) {
             match list {
                 Ok(list) => {
-                    caching.ttl_ms = caching.ttl_ms.min(list.expires_ms.saturating_sub(now));
-                    caching.public &= list.public;
+                    caching = caching.and(Caching { ttl_ms: list.expires_ms.saturating_sub(now), public: list.public });
                     lists.push((*member, Rc::clone(&list.value)));
                 }
                 Err(challenge) if worker.settings.backends.len() == 1 && is_challenge(&challenge) => {

@@ -28,9 +28,7 @@ impl Member {
         backend: &toolweir_settings::Backend,
         store: Option<Rc<dyn Store>>,
     ) -> Result<Self, StartError> {
-        // A lone server behind search is still the one that the caller's credentials are meant for.
-        let sees_caller = worker.settings.backends.len() == 1 && backend.prefix.is_empty();
-        let mut server = McpServer::new(worker, backend, sees_caller)?;
+        let mut server = McpServer::new(worker, backend, worker.settings.sees_caller_by_default(backend))?;
         server.sessions = Sessions::new(store);
         server.apply_policy(worker, sections)?;
         Ok(Self {

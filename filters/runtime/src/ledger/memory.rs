@@ -7,12 +7,11 @@ use toolweir_seal::Digest;
 use toolweir_state::bucket::{Bucket, NoRoom, Slot};
 
 use super::interface::{Claim, Entry, Ledger, LedgerError};
+use crate::host::MAX_SWAPS;
 use crate::start_error::StartError;
 use crate::worker::Worker;
 
 const IDENTITY_KEY: &str = "toolweir/ledger";
-/// A swap fails only when another worker's succeeds, so this is never reached on a sound host.
-const MAX_SWAPS: usize = 1000;
 
 pub struct Memory;
 
